@@ -1,0 +1,18 @@
+// The escape time of each pixel. Neighbouring threads leave the loop at different times.
+
+extern "C" __global__ void mandelbrot(float* out, unsigned rows, unsigned columns, float left,
+                                      float top, float pitch, unsigned limit) {
+  unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x >= columns || y >= rows) return;
+
+  float c_re = left + x * pitch, c_im = top + y * pitch;
+  float re = 0.0f, im = 0.0f;
+  unsigned steps = 0;
+  while (steps < limit && re * re + im * im <= 4.0f) {
+    float next_re = re * re - im * im + c_re;
+    im = 2.0f * re * im + c_im;
+    re = next_re;
+    ++steps;
+  }
+  out[y * columns + x] = steps;
+}
