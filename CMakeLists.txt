@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(anymetal VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ANYMETAL_PYTHON "Build the Python module" ON)
+option(ANYMETAL_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+add_subdirectory(src)
+if(ANYMETAL_PYTHON)
+  add_subdirectory(python)
+endif()
+if(ANYMETAL_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

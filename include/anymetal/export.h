@@ -1,0 +1,3 @@
+#pragma once
+
+#define ANYMETAL_API __attribute__((visibility("default")))

@@ -1,0 +1,5 @@
+import sys
+
+from anymetal.cli import main
+
+sys.exit(main())

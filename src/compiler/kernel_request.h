@@ -1,0 +1,44 @@
+// What goes into, and comes out of, the compilation of one kernel for one device.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/launch_layout.h"
+#include "frontend/parsed_library.h"
+
+namespace anymetal {
+
+/// The bytes of each function constant that is set, by symbol.
+using ConstantBytes = std::map<std::string, std::string>;
+
+struct KernelRequest {
+  const ParsedLibrary& library;
+  const KernelInfo& kernel;
+  const ConstantBytes& constants;
+  Specialization specialization;
+  bool guards = true;
+};
+
+/// What a launch must know about the code.
+struct KernelFacts {
+  /// Of `threadgroup` variables, which come first in the arena.
+  std::uint64_t threadgroup_bytes = 0;
+  /// On the CPU: private arrays and the values that cross barriers, for all simdgroups.
+  std::uint64_t frame_bytes = 0;
+  /// Bit i stands for index i.
+  std::uint32_t used_buffers = 0;
+  std::uint32_t written_buffers = 0;
+  std::uint32_t used_threadgroup_memory = 0;
+  /// The names of the memories that a `FaultRecord` can blame.
+  std::vector<std::string> objects;
+};
+
+struct KernelCode {
+  std::string code;
+  KernelFacts facts;
+};
+
+}  // namespace anymetal

@@ -1,0 +1,84 @@
+// Keeps a collective that the source puts inside a loop inside that loop.
+//
+//   while (true) { if (mine) { sum = simd_sum(x); break; } }
+//
+// The branch that breaks cannot reach the loop's start again, so in the flow graph it comes after
+// the loop, and lanes that left in different iterations would meet in its `simd_sum`. An edge back
+// to the header that is never taken keeps it in the iteration where it was written.
+//
+// Expects: Clang's own output, with blocks in source order and no value live across statements.
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
+
+#include "compiler/intrinsics.h"
+#include "compiler/passes.h"
+
+namespace anymetal {
+namespace {
+
+using namespace llvm;
+using Blocks = SmallPtrSet<const BasicBlock*, 32>;
+
+Blocks blocks_that_reach_collectives(Module& module) {
+  SetVector<Function*> functions;
+  for (Function& function : module) {
+    if (is_collective(op_of(&function))) functions.insert(&function);
+  }
+  Blocks blocks;
+  for (std::size_t next = 0; next < functions.size(); ++next) {
+    for (User* user : functions[next]->users()) {
+      if (auto* instruction = dyn_cast<Instruction>(user)) {
+        blocks.insert(instruction->getParent());
+        functions.insert(instruction->getFunction());
+      }
+    }
+  }
+  return blocks;
+}
+
+/// The blocks from the header to the last one in the loop, as they were written.
+SmallVector<BasicBlock*> lexical_extent(const Loop& loop) {
+  SmallVector<BasicBlock*> extent;
+  unsigned remaining = loop.getNumBlocks();
+  for (BasicBlock* block = loop.getHeader(); block && remaining > 0; block = block->getNextNode()) {
+    extent.push_back(block);
+    if (loop.contains(block)) --remaining;
+  }
+  return extent;
+}
+
+/// Mends one loop, innermost first, and returns whether there was one to mend.
+bool pin_one_loop(Function& function, const Blocks& collective) {
+  const DominatorTree dominators(function);
+  const LoopInfo loops(dominators);
+  for (const Loop* loop : reverse(loops.getLoopsInPreorder())) {
+    bool changed = false;
+    for (BasicBlock* block : lexical_extent(*loop)) {
+      if (loop->contains(block) || !collective.contains(block) ||
+          !dominators.isReachableFromEntry(block) || !dominators.dominates(loop->getHeader(), block)) {
+        continue;
+      }
+      BasicBlock* rest = block->splitBasicBlock(block->getTerminator());
+      block->getTerminator()->eraseFromParent();
+      IRBuilder<> builder(block);
+      builder.CreateCondBr(create(builder, Op::never), loop->getHeader(), rest);
+      changed = true;
+    }
+    if (changed) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void keep_collectives_in_their_loops(Module& module) {
+  const Blocks collective = blocks_that_reach_collectives(module);
+  for (Function& function : module) {
+    if (none_of(function, [&](BasicBlock& block) { return collective.contains(&block); })) continue;
+    while (pin_one_loop(function, collective)) {
+    }
+  }
+}
+
+}  // namespace anymetal

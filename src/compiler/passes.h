@@ -1,0 +1,28 @@
+// The passes that both devices share, in the order in which they run. Each file explains its own.
+#pragma once
+
+#include "compiler/kernel.h"
+#include "compiler/pass_runner.h"
+
+namespace anymetal {
+
+/// Runs the passes below. Leaves `kernel.entry` as the only function: optimised code for one
+/// thread, with no calls but intrinsics and no aggregate copies.
+void prepare(Kernel& kernel, PassRunner& passes);
+
+void bind_function_constants(Kernel& kernel);
+void apply_metal_semantics(Kernel& kernel, llvm::Function& function);
+void keep_collectives_in_their_loops(llvm::Module& module);
+void build_entry(Kernel& kernel);
+void inline_everything(Kernel& kernel, PassRunner& passes);
+void localize_variables(Kernel& kernel);
+/// Returns whether it unrolled any.
+bool unroll_loops(Kernel& kernel, PassRunner& passes);
+void expose_stray_private_accesses(llvm::Function& function);
+void expand_memory_copies(llvm::Function& function);
+void tag_distinct_memories(Kernel& kernel);
+
+/// The empty variable to which accesses go that are known to be stray.
+inline constexpr llvm::StringLiteral nowhere_name = "anymetal.nowhere";
+
+}  // namespace anymetal

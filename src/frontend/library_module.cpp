@@ -1,0 +1,85 @@
+#include "frontend/library_module.h"
+
+#include <llvm/Bitcode/BitcodeWriter.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+
+namespace anymetal {
+namespace {
+
+using namespace llvm;
+
+/// Reflection has read the annotations, and nothing is kept alive but the chosen kernel.
+void strip_annotations(Module& module) {
+  for (const char* name : {"llvm.global.annotations", "llvm.used", "llvm.compiler.used"}) {
+    if (GlobalVariable* list = module.getNamedGlobal(name)) list->eraseFromParent();
+  }
+  for (Function& function : module) {
+    const Intrinsic::ID id = function.getIntrinsicID();
+    if (id != Intrinsic::var_annotation && id != Intrinsic::ptr_annotation) continue;
+    for (User* user : make_early_inc_range(function.users())) {
+      auto* call = cast<CallInst>(user);
+      if (id == Intrinsic::ptr_annotation) call->replaceAllUsesWith(call->getArgOperand(0));
+      call->eraseFromParent();
+    }
+  }
+  for (GlobalVariable& global : make_early_inc_range(module.globals())) {
+    global.removeDeadConstantUsers();
+    if (global.getSection() == "llvm.metadata" && global.use_empty()) global.eraseFromParent();
+  }
+}
+
+void undo_contraction(Module& module) {
+  for (Function& function : module) {
+    if (function.getIntrinsicID() != Intrinsic::fmuladd) continue;
+    for (User* user : make_early_inc_range(function.users())) {
+      auto* call = cast<CallInst>(user);
+      IRBuilder<> builder(call);
+      Value* product = builder.CreateFMul(call->getArgOperand(0), call->getArgOperand(1));
+      call->replaceAllUsesWith(builder.CreateFAdd(product, call->getArgOperand(2)));
+      call->eraseFromParent();
+    }
+  }
+}
+
+/// All that calls or names one of the given intrinsics, however indirectly.
+DenseSet<const Value*> dependents_of(const Module& module, ArrayRef<StringRef> prefixes) {
+  SmallVector<const Value*> pending;
+  for (const Function& function : module) {
+    if (any_of(prefixes, [&](StringRef p) { return function.getName().starts_with(p); })) {
+      pending.push_back(&function);
+    }
+  }
+  DenseSet<const Value*> found;
+  while (!pending.empty()) {
+    for (const User* user : pending.pop_back_val()->users()) {
+      const auto* instruction = dyn_cast<Instruction>(user);
+      const Value* dependent = instruction ? instruction->getFunction() : user;
+      if (found.insert(dependent).second) pending.push_back(dependent);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void store_module(Module& module, const MathPragmas& pragmas, ParsedLibrary& library) {
+  strip_annotations(module);
+  if (pragmas.no_contraction) undo_contraction(module);
+  if (pragmas.safe) library.fast_math = false;
+
+  const auto use_lanes = dependents_of(
+      module, {"__am_lane", "__am_ballot", "__am_shuffle", "__am_reduce", "__am_scan", "__am_simdgroup"});
+  const auto use_barriers = dependents_of(module, {"__am_threadgroup"});
+  for (KernelInfo& kernel : library.kernels) {
+    const Function* function = module.getFunction(kernel.symbol);
+    kernel.observes_simdgroups |= use_lanes.contains(function);
+    kernel.observes_threadgroups |= kernel.observes_simdgroups || use_barriers.contains(function);
+  }
+
+  raw_string_ostream out(library.bitcode);
+  WriteBitcodeToFile(module, out);
+}
+
+}  // namespace anymetal

@@ -1,0 +1,213 @@
+#include <llvm/Support/MathExtras.h>
+
+#include <bit>
+#include <cstring>
+
+#include "base/digest.h"
+#include "base/text.h"
+#include "runtime/disk_cache.h"
+#include "runtime/launch_checks.h"
+#include "runtime/library_state.h"
+#include "runtime/pipeline_state.h"
+
+namespace anymetal {
+namespace {
+
+using Binding = ArgumentTable::Binding;
+using Edges = Specialization::Edges;
+
+constexpr std::uint64_t comfortable_group_size = 256;
+/// Shapes and strides of any rank fit in this, and so share their code.
+constexpr std::size_t least_room_for_a_list = 64;
+
+Edges edges_of(const KernelInfo& kernel, const Grid& grid) {
+  const auto threads = grid.threads.axes();
+  const auto size = grid.group_size.axes();
+  const auto is_cut = [&](unsigned axis) { return threads[axis] % size[axis] != 0; };
+  // Cutting the slowest axis only drops the last threads; cutting a faster one renumbers the rest.
+  const bool renumbers = (is_cut(0) && size[1] * size[2] > 1) || (is_cut(1) && size[2] > 1);
+  if (renumbers && kernel.observes_simdgroups) return Edges::repacked;
+  return is_cut(0) || is_cut(1) || is_cut(2) ? Edges::masked : Edges::whole;
+}
+
+bool overlap(const Binding& a, const Binding& b) {
+  return a.address < b.address + b.size && b.address < a.address + a.size;
+}
+
+std::string identity_of(const Specialization& specialization) {
+  std::string text = concat(int{static_cast<std::uint8_t>(specialization.edges)}, specialization.disjoint, ' ',
+                            specialization.whole_vectors);
+  for (const std::uint32_t size : specialization.group_size) text += ' ' + std::to_string(size);
+  for (const std::uint16_t room : specialization.inline_room) text += ' ' + std::to_string(room);
+  return text;
+}
+
+/// What machine code depends on in the source but cannot see in the IR: annotations are gone.
+std::string identity_of(const KernelInfo& kernel) {
+  std::string text = digest({kernel.name, kernel.symbol});
+  for (const Parameter& parameter : kernel.parameters) {
+    const DataType& type = parameter.type;
+    text += concat('\n', parameter.name, ' ', parameter.builtin, ' ', parameter.index, ' ', parameter.is_optional,
+                   ' ', name_of(type.element), ' ', type.size, ' ', type.alignment, ' ', parameter.declared_type);
+  }
+  return text;
+}
+
+}  // namespace
+
+struct PipelineState::Variant {
+  Specialization specialization;
+  LaunchLayout layout;
+  KernelFacts facts;
+  std::unique_ptr<Executable> executable;
+  std::unique_ptr<Variant> next;
+};
+
+PipelineState::PipelineState(Device device, Library library, std::string_view kernel,
+                             const FunctionConstants& constants)
+    : device(device),
+      library(std::move(library)),
+      kernel(this->library.kernel(kernel)),
+      constants_(this->library.state().encode_constants(this->kernel, constants)) {}
+
+PipelineState::~PipelineState() = default;
+
+Specialization PipelineState::specialize(const ArgumentTable& arguments, const Grid& grid) const {
+  Specialization result{.group_size = checked_group_size(kernel, grid.group_size)};
+  result.edges = edges_of(kernel, grid);
+  const bool merges_accesses = device.info().kind == DeviceKind::cuda;
+
+  llvm::SmallVector<const Binding*, max_bindings> buffers;
+  for (const Parameter& parameter : kernel.parameters) {
+    if (parameter.kind != Parameter::Kind::buffer) continue;
+    const Binding& binding = arguments.binding(parameter.index);
+    if (binding.kind == Binding::Kind::bytes) {
+      result.inline_room[parameter.index] = std::bit_ceil(
+          std::max<std::size_t>(binding.size, parameter.is_reference ? vector_bytes : least_room_for_a_list));
+      continue;
+    }
+    if (merges_accesses && (binding.address | binding.size) % vector_bytes == 0) {
+      result.whole_vectors |= 1U << parameter.index;
+    }
+    for (const Binding* other : buffers) result.disjoint &= !overlap(binding, *other);
+    buffers.push_back(&binding);
+  }
+  return result;
+}
+
+KernelCode PipelineState::compile_or_recall(const Specialization& specialization) const {
+  const Library::State& source = library.state();
+  const Backend& backend = device.backend();
+  std::string key = digest({source.identity, backend.target(), identity_of(kernel), identity_of(specialization)});
+  for (const auto& [symbol, bytes] : constants_) key = digest({key, symbol, bytes});
+  if (auto cached = read_cached<KernelCode>(key)) return std::move(*cached);
+
+  const KernelRequest request{source.parsed, kernel, constants_, specialization, source.guards};
+  KernelCode code = compile_safely(kernel, [&] { return backend.compile(request); });
+  write_cached(key, code);
+  return code;
+}
+
+const PipelineState::Variant& PipelineState::variant_for(const Specialization& specialization) {
+  const auto find = [&] {
+    const Variant* variant = variants_;
+    while (variant && variant->specialization != specialization) variant = variant->next.get();
+    return variant;
+  };
+  if (const Variant* known = find()) return *known;
+
+  const std::scoped_lock lock(compiling_);
+  if (const Variant* known = find()) return *known;
+  const KernelCode code = compile_or_recall(specialization);
+  auto variant = std::make_unique<Variant>(Variant{specialization, LaunchLayout(kernel, specialization), code.facts,
+                                                   device.backend().load(code, kernel.name)});
+  variant->next = std::move(owned_variants_);
+  owned_variants_ = std::move(variant);
+  variants_ = owned_variants_.get();
+  return *owned_variants_;
+}
+
+void PipelineState::pack(const Variant& variant, const ArgumentTable& arguments, PreparedLaunch& launch) const {
+  auto* block = reinterpret_cast<std::byte*>(launch.block.data());
+  const std::uint64_t limit = device.info().max_threadgroup_memory;
+  std::uint64_t arena = llvm::alignTo(variant.facts.threadgroup_bytes, vector_bytes);
+  std::uint64_t asked = variant.facts.threadgroup_bytes;
+
+  for (std::size_t position = 0; position < kernel.parameters.size(); ++position) {
+    const Parameter& parameter = kernel.parameters[position];
+    Slot slot{};
+    if (parameter.kind == Parameter::Kind::builtin) continue;
+    if (parameter.kind == Parameter::Kind::threadgroup_memory) {
+      // Metal counts threadgroup memory in whole vectors.
+      const std::uint64_t size = arguments.threadgroup_memory(parameter.index);
+      slot = {arena, llvm::alignTo(std::min(size, limit + 1), vector_bytes)};
+      arena += slot.size;
+      asked = llvm::SaturatingAdd(asked, size);
+    } else {
+      const Binding& binding = arguments.binding(parameter.index);
+      slot = {binding.address, binding.size};
+      if (binding.kind == Binding::Kind::bytes) {
+        std::ranges::copy(arguments.inline_bytes().subspan(binding.address, binding.size),
+                          block + variant.layout.inline_bytes[parameter.index]);
+      }
+    }
+    std::memcpy(block + variant.layout.slots[position], &slot, sizeof slot);
+  }
+
+  if (arena > limit) {
+    refuse(kernel, concat("it needs ", std::max(asked, std::min(arena, limit + 1)), " bytes of threadgroup memory (",
+                          variant.facts.threadgroup_bytes, " in variables, the rest in threadgroup_memory), and ",
+                          device.info().name, " has ", limit));
+  }
+  launch.threadgroup_bytes = arena;
+}
+
+PreparedLaunch PipelineState::prepare(const ArgumentTable& arguments, const Grid& grid) {
+  check_bindings(kernel, arguments, device);
+  PreparedLaunch launch;
+  if (std::ranges::min(grid.threads.axes()) == 0) return launch;
+
+  const Specialization specialization = specialize(arguments, grid);
+  LaunchHeader header{};
+  check_grid(kernel, grid, header);
+  const Variant& variant = variant_for(specialization);
+  check_uses(kernel, arguments, variant.facts);
+
+  launch.executable = variant.executable.get();
+  launch.simdgroups = specialization.simdgroups();
+  launch.block.resize(variant.layout.size / vector_bytes);
+  std::memcpy(launch.block.data(), &header, sizeof header);
+  pack(variant, arguments, launch);
+  return launch;
+}
+
+void PreparedLaunch::run(Stream& stream) {
+  if (!executable) return;
+  stream.launch({*executable, std::as_writable_bytes(std::span(block)), simdgroups, threadgroup_bytes});
+}
+
+Pipeline::Pipeline(Device device, const Library& library, std::string_view kernel,
+                   const FunctionConstants& constants)
+    : state_(std::make_shared<PipelineState>(device, library, kernel, constants)) {}
+
+Device Pipeline::device() const { return state_->device; }
+
+const KernelInfo& Pipeline::kernel() const { return state_->kernel; }
+
+Size Pipeline::default_group_size(Size threads) const {
+  // Powers of two, so that grids of many sizes share their code.
+  const auto fitted = [](std::uint64_t count, std::uint64_t most) {
+    return count >= most ? most : std::min(std::bit_ceil(count), most);
+  };
+  const std::uint64_t most = std::max(kernel().max_threads, 1U);
+  // As PyTorch's default on a Mac, which such kernels may count on.
+  if (kernel().observes_threadgroups) return {fitted(std::max<std::uint64_t>(threads.x, simd_width), most)};
+
+  const std::uint64_t total = std::min(comfortable_group_size, most);
+  if (threads.y <= 1 && threads.z <= 1) return {total};
+  const std::uint64_t x = fitted(threads.x, std::min<std::uint64_t>(total, 64));
+  const std::uint64_t y = fitted(threads.y, total / x);
+  return {x, y, fitted(threads.z, total / (x * y))};
+}
+
+}  // namespace anymetal
