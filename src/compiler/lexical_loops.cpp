@@ -52,7 +52,8 @@ SmallVector<BasicBlock*> lexical_extent(const Loop& loop) {
 bool pin_one_loop(Function& function, const Blocks& collective) {
   const DominatorTree dominators(function);
   const LoopInfo loops(dominators);
-  for (const Loop* loop : reverse(loops.getLoopsInPreorder())) {
+  const auto outermost_first = loops.getLoopsInPreorder();
+  for (const Loop* loop : reverse(outermost_first)) {
     bool changed = false;
     for (BasicBlock* block : lexical_extent(*loop)) {
       if (loop->contains(block) || !collective.contains(block) ||

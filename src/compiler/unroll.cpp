@@ -54,7 +54,8 @@ bool unroll_loops(Kernel& kernel, PassRunner& passes) {
   OptimizationRemarkEmitter remarks(&entry);
 
   bool changed = false;
-  for (Loop* loop : reverse(loops.getLoopsInPreorder())) {
+  const auto outermost_first = loops.getLoopsInPreorder();
+  for (Loop* loop : reverse(outermost_first)) {
     UnrollLoopOptions options{};
     options.Count = complete_count(*loop, evolution, kernel.traits.unroll_budget);
     if (options.Count == 0) continue;
