@@ -20,10 +20,15 @@ class Inliner {
 
   void flatten(Function& function) {
     if (!in_progress_.insert(&function).second) {
-      kernel_.fail("'" + source_name(function) + "' is recursive, which Metal does not allow");
+      kernel_.fail("'" + source_name(function) + "' is recursive; only tail recursion is supported");
     }
     // First, so that the side of `if (__am_on_gpu())` that is not for us is never inlined.
     simplify(function);
+    // MLX has tail recursion, which is only a loop.
+    const auto is_own_call = [&](const User* user) {
+      return isa<CallInst>(user) && cast<CallInst>(user)->getFunction() == &function;
+    };
+    if (any_of(function.users(), is_own_call)) passes_.run(function, "tailcallelim");
     // Inlining can turn a call through a pointer into a direct one.
     while (inline_calls(function)) simplify(function);
     sizes_[&function] = function.getInstructionCount();

@@ -118,7 +118,7 @@ void Kernel::fail(const Twine& reason) const {
 
 std::string source_name(const GlobalValue& global) {
   const std::string full = demangle(global.getName());
-  if (isa<Function>(global)) return full;
+  if (isa<Function>(global)) return full.substr(0, full.find('('));
   const std::size_t scope = full.rfind("::");
   return scope == std::string::npos ? full : full.substr(scope + 2);
 }

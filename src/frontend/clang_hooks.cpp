@@ -86,6 +86,7 @@ void adapt_storage_class(Sema& sema, Declarator& declarator, QualType type) {
   DeclSpec& specifiers = declarator.getMutableDeclSpec();
   if (declarator.getContext() == DeclaratorContext::File && is_function_constant(declarator)) {
     set_storage_class(sema, declarator, DeclSpec::SCS_extern);
+    specifiers.ClearConstexprSpec();
   } else if (declarator.getContext() == DeclaratorContext::Block &&
              specifiers.getStorageClassSpecLoc().isInvalid()) {
     // Declarators share their specifiers, as in `threadgroup float tile[4], *row;`.
@@ -149,7 +150,9 @@ Expr* bridge_16_bit_floats(Sema& sema, Expr* operand, QualType to) {
   if ((from->isFloat16Type() && to->isBFloat16Type()) ||
       (from->isBFloat16Type() && to->isFloat16Type())) {
     operand = sema.DefaultLvalueConversion(operand).get();
-    return sema.ImpCastExprToType(operand, sema.Context.FloatTy, CK_FloatingCast).get();
+    operand = sema.ImpCastExprToType(operand, sema.Context.FloatTy, CK_FloatingCast).get();
+    // The parentheses keep Clang from merging the two conversions.
+    return sema.ActOnParenExpr(operand->getBeginLoc(), operand->getEndLoc(), operand).get();
   }
   return operand;
 }
@@ -232,6 +235,16 @@ HOOK("_ZN5clang4Sema22ActOnUninitializedDeclEPNS_4DeclE",
   } else if (space != LangAS::opencl_constant || !variable->isStaticDataMember()) {
     real_ActOnUninitializedDecl(sema, declaration);
   }
+}
+
+// OpenCL's rule against initialising threadgroup variables is not Metal's.
+HOOK("_ZN5clang4Sema20AddInitializerToDeclEPNS_4DeclEPNS_4ExprEb",
+     void, AddInitializerToDecl, Sema* sema, Decl* declaration, Expr* value, bool is_direct) {
+  auto* variable = dyn_cast_or_null<VarDecl>(declaration);
+  const bool is_threadgroup = variable && variable->getType().getAddressSpace() == LangAS::opencl_local;
+  if (is_threadgroup) variable->setType(sema->Context.removeAddrSpaceQualType(variable->getType()));
+  real_AddInitializerToDecl(sema, declaration, value, is_direct);
+  if (is_threadgroup) variable->setType(sema->Context.getAddrSpaceQualType(variable->getType(), LangAS::opencl_local));
 }
 
 // `c ? device_object : local_object` is refused, or goes through a lossy conversion operator.

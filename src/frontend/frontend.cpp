@@ -32,7 +32,6 @@ constexpr std::array clang_arguments{
     "-xc++",
     // For deducing `this`, and since C++20 silently drops `i` from `t[i, j]`.
     "-std=c++23",
-    "-cl-single-precision-constant",
     "-fdeclspec",
     "-fconvergent-functions",
     "-ffp-contract=on",

@@ -7,6 +7,7 @@
 
 #include "frontend/clang_hooks.h"
 #include "frontend/diagnostics.h"
+#include "frontend/vector_access.h"
 
 namespace anymetal {
 namespace {
@@ -41,6 +42,16 @@ class RuleChecker final : public DynamicRecursiveASTVisitor {
   }
   bool VisitCXXConstructExpr(CXXConstructExpr* call) override {
     excuse_arguments(call->getConstructor(), call->arguments());
+    const auto vector = vector_shape(call->getType());
+    if (!vector || call->getNumArgs() < 2 || call->isListInitialization()) return true;
+    unsigned given = 0;
+    for (const Expr* piece : call->arguments()) {
+      const auto shape = vector_shape(piece->getType());
+      given += shape ? shape->length : 1;
+    }
+    if (given < vector->length) {
+      report(*call, "this vector needs " + Twine(vector->length) + " components, but got " + Twine(given));
+    }
     return true;
   }
 

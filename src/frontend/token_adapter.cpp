@@ -2,6 +2,7 @@
 
 #include <clang/Lex/Pragma.h>
 #include <clang/Lex/Preprocessor.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSwitch.h>
 
 #include "frontend/diagnostics.h"
@@ -144,15 +145,20 @@ class Adapter {
     llvm::SmallString<32> storage;
     llvm::StringRef digits = preprocessor_.getSpelling(token, storage);
     const bool is_hex = digits.starts_with_insensitive("0x");
-    if (digits.find_first_of(is_hex ? "pP" : ".eE") == llvm::StringRef::npos) return false;
+    const bool is_float = digits.find_first_of(is_hex ? "pP" : ".eE") != llvm::StringRef::npos;
+    if (is_hex && !is_float) return false;
 
+    const llvm::StringRef point = is_float ? "" : ".";
     if (digits.consume_back_insensitive("h")) {
-      emit_literal(tok::numeric_constant, digits + "f16");
+      emit_literal(tok::numeric_constant, digits + point + "f16");
     } else if (digits.consume_back_insensitive("bf")) {
       emit_word("__bf16");
       emit(tok::l_brace);
-      emit_literal(tok::numeric_constant, digits + "f");
+      emit_literal(tok::numeric_constant, digits + point + "f");
       emit(tok::r_brace);
+    } else if (is_float && !llvm::isAlpha(digits.back()) && !digits.ends_with("f16")) {
+      // -cl-single-precision-constant would not do: instantiating a template drops its cast.
+      emit_literal(tok::numeric_constant, digits + "f");
     } else {
       return false;
     }

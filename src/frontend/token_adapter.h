@@ -20,7 +20,7 @@ struct MathPragmas {
 ///
 ///   device, threadgroup, constant, thread  =>  OpenCL's address space keywords
 ///   kernel, [[buffer(0)]]                  =>  __attribute__((annotate(...)))
-///   1.0h, 1.0bf                            =>  Clang's 16-bit floats
+///   1.0, 1.0h, 1.0bf                       =>  float, and Clang's 16-bit floats
 std::vector<clang::Token> lex_as_cpp(clang::Preprocessor& preprocessor, MathPragmas& pragmas);
 
 }  // namespace anymetal

@@ -91,9 +91,10 @@ struct components {
   constexpr components(T value) : __elements{((void)I, value)...} {}
   constexpr components(repeat<T, I>... values) : __elements{values...} {}
 
+  // In braces, the last components may be left out; the front end refuses that in parentheses.
   template <typename... Pieces>
-    requires(sizeof...(Pieces) > 1 && sizeof...(Pieces) < N && (width<Pieces> + ...) == N)
-  constexpr components(Pieces... pieces) {
+    requires(sizeof...(Pieces) > 1 && sizeof...(Pieces) < N && (width<Pieces> + ...) <= N)
+  constexpr components(Pieces... pieces) : __elements{} {
     int next = 0;
     ((__place(next, pieces), next += width<Pieces>), ...);
   }
