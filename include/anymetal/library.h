@@ -34,7 +34,8 @@ class ANYMETAL_API Library {
   /// The compiler's warnings, as it would print them.
   const std::string& warnings() const;
 
-  /// The code that a launch with whole threadgroups of that size would run.
+  /// The code of a usual launch: whole threadgroups of that size, aligned buffers that do not
+  /// overlap, small references bound by value, and nothing out of bounds that the host could see.
   std::string emit(std::string_view kernel, CodeForm form, const FunctionConstants& constants = {},
                    Size group_size = {256}) const;
 

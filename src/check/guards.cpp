@@ -119,7 +119,7 @@ class Guard {
       };
       if (fits(evolution.getUnsignedRange(evolution.getSCEV(access.offset()))) ||
           fits(ranges.getConstantRange(access.offset(), &access.instruction(), /*UndefAllowed=*/false))) {
-        access.address().setArgOperand(Access::checked_operand, ConstantInt::getFalse(kernel_.context()));
+        access.drop_check();
       }
     }
     passes.forget();

@@ -33,6 +33,10 @@ Memory locate_parameter(Kernel& kernel, IRBuilderBase& builder, std::size_t posi
       .name = concat(is_buffer ? "buffer " : "threadgroup memory ", parameter.index, " ('",
                      parameter.name, "')"),
   };
+  if (kernel.request.specialization.is_compact) {
+    memory.size = builder.CreateZExt(kernel.read_launch(builder, builder.getInt32Ty(), slot + offsetof(Slot, size)),
+                                     builder.getInt64Ty());
+  }
   if (!is_buffer) {
     // The mask only shows LLVM the alignment.
     Value* offset = builder.CreateAnd(kernel.read_launch(builder, builder.getInt64Ty(), slot), 0U - vector_bytes);

@@ -25,6 +25,7 @@ class ThreadGeometry {
     simdgroup_ = simdgroup;
     linear_ = with_lane(simdgroup_);
 
+    Axes origin{};
     for (unsigned axis = 0; axis < 3; ++axis) {
       const auto read = [&](std::size_t field) {
         return kernel.read_launch(builder, builder.getInt32Ty(), field + axis * sizeof(std::uint32_t));
@@ -33,13 +34,14 @@ class ThreadGeometry {
       groups_[axis] = read(offsetof(LaunchHeader, groups));
       group_[axis] = create(builder, Op::group, constant(axis));
       requested_[axis] = actual_[axis] = constant(shape_.group_size[axis]);
-      origin_[axis] = builder.CreateMul(group_[axis], requested_[axis]);
+      origin[axis] = builder.CreateMul(group_[axis], requested_[axis]);
       if (shape_.edges != Edges::whole && shape_.group_size[axis] > 1) {
         actual_[axis] = builder.CreateBinaryIntrinsic(Intrinsic::umin, requested_[axis],
-                                                      builder.CreateSub(threads_[axis], origin_[axis]));
+                                                      builder.CreateSub(threads_[axis], origin[axis]));
       }
     }
     local_ = shape_.edges == Edges::repacked ? repacked_position() : regular_position();
+    for (unsigned axis = 0; axis < 3; ++axis) position_[axis] = builder.CreateAdd(origin[axis], local_[axis]);
   }
 
   Value* is_real_thread() {
@@ -48,7 +50,7 @@ class ThreadGeometry {
     if (shape_.threads() % simd_width != 0) real = builder_.CreateICmpULT(linear_, product(requested_));
     for (unsigned axis = 0; axis < 3; ++axis) {
       if (actual_[axis] == requested_[axis]) continue;
-      real = builder_.CreateAnd(builder_.CreateICmpULT(local_[axis], actual_[axis]), real);
+      real = builder_.CreateAnd(builder_.CreateICmpULT(position_[axis], threads_[axis]), real);
     }
     return real;
   }
@@ -57,8 +59,7 @@ class ThreadGeometry {
   Axes value_of(Builtin builtin) {
     switch (builtin) {
       case Builtin::thread_position_in_grid:
-        return {builder_.CreateAdd(origin_[0], local_[0]), builder_.CreateAdd(origin_[1], local_[1]),
-                builder_.CreateAdd(origin_[2], local_[2])};
+        return position_;
       case Builtin::threads_per_grid:
       case Builtin::grid_size:
         return threads_;
@@ -145,7 +146,7 @@ class ThreadGeometry {
   Value* lane_;
   Value* simdgroup_;
   Value* linear_;
-  Axes threads_{}, groups_{}, group_{}, requested_{}, actual_{}, origin_{}, local_{};
+  Axes threads_{}, groups_{}, group_{}, requested_{}, actual_{}, local_{}, position_{};
 };
 
 Align alignment_of(const Parameter& parameter, const Kernel& kernel) {
@@ -180,6 +181,7 @@ void build_entry(Kernel& kernel) {
       Function::Create(FunctionType::get(builder.getVoidTy(), pointers, false),
                        GlobalValue::ExternalLinkage, "anymetal.entry", kernel.module());
   entry->setConvergent();
+  entry->addFnAttr(Attribute::NullPointerIsValid);
   entry->setDoesNotThrow();
   entry->getArg(0)->setName("launch");
   entry->addDereferenceableParamAttr(0, kernel.layout.size);

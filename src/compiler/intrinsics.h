@@ -112,6 +112,9 @@ class Access {
   bool is_checked() const {
     return llvm::cast<llvm::ConstantInt>(address().getArgOperand(checked_operand))->isOne();
   }
+  void drop_check() const {
+    address().setArgOperand(checked_operand, llvm::ConstantInt::getFalse(instruction_->getContext()));
+  }
   llvm::Value* active() const { return address().getArgOperand(active_operand); }
 
   llvm::Type* type() const { return type_of(*instruction_); }

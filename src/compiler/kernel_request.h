@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "compiler/bounds_program.h"
 #include "compiler/launch_layout.h"
 #include "frontend/parsed_library.h"
 
@@ -20,6 +22,8 @@ struct KernelRequest {
   const ConstantBytes& constants;
   Specialization specialization;
   bool guards = true;
+  /// What `Prover` found. Without it, a device that has obligations for the launch gives only facts.
+  std::optional<std::uint32_t> proven_objects;
 };
 
 /// What a launch must know about the code.
@@ -34,6 +38,7 @@ struct KernelFacts {
   std::uint32_t used_threadgroup_memory = 0;
   /// The names of the memories that a `FaultRecord` can blame.
   std::vector<std::string> objects;
+  BoundsProgram bounds;
 };
 
 struct KernelCode {

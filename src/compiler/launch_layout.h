@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -21,6 +22,11 @@ inline std::uint32_t least_alignment(const Parameter& parameter) {
   return type.element == ElementType::opaque ? std::min(type.alignment, 4U) : size_of(type.element);
 }
 
+/// Rounded up, so that shapes and strides of any rank share their code.
+inline std::uint16_t inline_room_for(const Parameter& parameter, std::size_t bytes) {
+  return std::bit_ceil(std::max<std::size_t>(bytes, parameter.is_reference ? vector_bytes : 64));
+}
+
 enum class Fault : std::uint8_t { stray_read, stray_write, misaligned };
 
 /// Kernels store ones here. Objects are numbered by `KernelFacts::objects`.
@@ -29,13 +35,16 @@ struct FaultRecord {
   std::array<std::array<std::uint8_t, max_objects>, 3> seen;
 };
 
+/// The most threadgroups that a GPU takes in one launch.
+inline constexpr std::array<std::uint64_t, 3> max_groups_at_once{INT32_MAX, UINT16_MAX, UINT16_MAX};
+
 struct LaunchHeader {
   FaultRecord* faults;
   /// On a GPU, set beside any record, so that the host has one byte to poll.
   std::uint8_t* alarm;
   std::array<std::uint32_t, 3> threads;
   std::array<std::uint32_t, 3> groups;
-  /// A GPU takes a tall grid in several launches.
+  /// For a grid that takes several such launches.
   std::array<std::uint32_t, 3> first_group;
   std::array<std::uint32_t, 3> padding;
 };
@@ -58,6 +67,8 @@ struct Specialization {
   Edges edges = Edges::whole;
   /// No two buffers overlap.
   bool disjoint = true;
+  /// On a GPU: every buffer is under 2 GiB, and the grid fits one launch.
+  bool is_compact = false;
   /// On a GPU, bit i says that buffer i starts and ends on a multiple of `vector_bytes`. Only then
   /// may its accesses merge: a merged one could otherwise straddle the end.
   std::uint32_t whole_vectors = 0;

@@ -61,6 +61,8 @@ void apply_metal_semantics(Kernel& kernel, Function& function) {
   if (function.isDeclaration()) return;
   function.removeFnAttr(Attribute::NoInline);
   function.removeFnAttr(Attribute::OptimizeNone);
+  // Or a pointer that may be null would be taken for its other value, and written through.
+  function.addFnAttr(Attribute::NullPointerIsValid);
 
   const bool fast_math = kernel.request.library.fast_math;
   lower_calls(function, Op::on_gpu, [&](auto& builder, auto&) { return builder.getInt1(kernel.traits.is_gpu); });

@@ -32,8 +32,9 @@ void optimize(Kernel& kernel, PassRunner& passes) {
   expand_memory_copies(entry);
   passes.run(entry, "sroa<modify-cfg>");
   tag_distinct_memories(kernel);
+  // Removing partial redundancies would put addresses into phis, where their strides are lost.
   passes.run(entry,
-             "gvn,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),dse,adce,"
+             "gvn<no-pre;no-load-pre>,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),dse,adce,"
              "simplifycfg");
   expand_memory_copies(entry);
 }

@@ -54,12 +54,12 @@ void localize_variables(Kernel& kernel) {
     }
   }
 
+  convertUsersOfConstantsToInstructions(SmallVector<Constant*>(variables.begin(), variables.end()));
+
   bool needs_barrier = false;
-  IRBuilder<> builder(&*entry.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  IRBuilder<> builder(&entry.getEntryBlock().front());
   for (GlobalVariable* variable : variables) {
     if (variable->getSection() != threadgroup_section) {
-      convertUsersOfConstantsToInstructions({variable});
-      builder.SetInsertPoint(entry.getEntryBlock().begin());
       AllocaInst* copy = builder.CreateAlloca(variable->getValueType());
       copy->setAlignment(std::max(copy->getAlign(), variable->getAlign().valueOrOne()));
       variable->replaceUsesWithIf(copy, [](Use& use) { return isa<Instruction>(use.getUser()); });
@@ -69,10 +69,7 @@ void localize_variables(Kernel& kernel) {
       needs_barrier = true;
     }
   }
-  if (needs_barrier) {
-    builder.SetInsertPoint(entry.getEntryBlock().getTerminator());
-    create(builder, Op::threadgroup_barrier, builder.getTrue());
-  }
+  if (needs_barrier) create(builder, Op::threadgroup_barrier, builder.getTrue());
 }
 
 }  // namespace anymetal

@@ -11,7 +11,6 @@
 namespace anymetal::cuda {
 namespace {
 
-constexpr std::array<std::uint64_t, 3> max_blocks{INT32_MAX, UINT16_MAX, UINT16_MAX};
 /// How much freed memory the pool keeps for reuse; the rest goes back for frameworks to use.
 constexpr std::uint64_t pool_reserve = std::uint64_t{1} << 30;
 
@@ -73,7 +72,7 @@ class CudaStream final : public Stream {
 
     const ContextScope scope(context_);
     const auto blocks = [&](unsigned axis) {
-      return std::min<std::uint64_t>(header.groups[axis] - header.first_group[axis], max_blocks[axis]);
+      return std::min<std::uint64_t>(header.groups[axis] - header.first_group[axis], max_groups_at_once[axis]);
     };
     const auto advance = [&] {
       for (unsigned axis = 0; axis < 3; ++axis) {
@@ -172,6 +171,7 @@ class CudaBackend final : public Backend {
 
   KernelCode compile(const KernelRequest& request) const override {
     KernelCode code = compile_to_ptx(request, architecture_of(info_.index));
+    if (code.code.empty()) return code;
     const ContextScope scope(session().context);
     code.code = assemble(code.code);
     return code;

@@ -7,6 +7,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include "check/guards.h"
+#include "check/obligations.h"
 #include "compiler/collectives.h"
 #include "compiler/divergence.h"
 #include "compiler/passes.h"
@@ -85,15 +86,22 @@ KernelCode compile_to_ptx(const KernelRequest& request, int architecture) {
   prepare(kernel, passes);
   merge_accesses(kernel, passes);
   guard_memory(kernel, passes);
+  hand_checks_to_launch(kernel);
+  if (!request.proven_objects && !kernel.facts.bounds.obligations.empty()) return {{}, kernel.facts};
+
   mask_if_needed(*kernel.entry, passes);
   lower_shared_intrinsics(*kernel.entry);
-  lower_accesses(kernel);
+  lower_accesses(kernel, passes);
   lower_intrinsics(kernel);
   replace_entry_by_kernel(kernel);
   checkpoint(module, "lowering");
 
-  passes.run(*kernel.entry, "sroa,infer-address-spaces");
-  passes.run(module, "default<O3>");
+  // ptxas unrolls and predicates better than LLVM's full pipeline leaves it able to.
+  if (getenv("AM_O3")) { passes.run(*kernel.entry, "sroa,infer-address-spaces"); passes.run(module, "default<O3>"); } else
+  passes.run(*kernel.entry,
+             "sroa,infer-address-spaces,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+             "loop-mssa(licm<allowspeculation>),gvn<no-pre;no-load-pre>,slp-vectorizer,instcombine<no-verify-fixpoint>,"
+             "adce,simplifycfg");
   checkpoint(module, "optimising for the GPU");
   return {generate_code(module, *machine, /*as_text=*/true), kernel.facts};
 }

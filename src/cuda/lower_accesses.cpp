@@ -1,5 +1,6 @@
 // Puts each access that may be stray, misaligned or inactive under a branch that ptxas turns into
 // a predicate. Faults gather as bits in registers, and go to the host once, as the thread ends.
+#include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
@@ -16,7 +17,8 @@ namespace {
 using namespace llvm;
 
 /// `index * scale + displacement` with a 32-bit index takes one comparison, against a limit that
-/// all threads share, where a 64-bit offset takes two and the arithmetic that makes it.
+/// all threads share, where a 64-bit offset takes two and the arithmetic that makes it. The size
+/// must be under 2 GiB.
 Value* test_narrow_index(IRBuilderBase& builder, const Access& access) {
   using namespace PatternMatch;
   Value* offset = access.offset();
@@ -27,25 +29,37 @@ Value* test_narrow_index(IRBuilderBase& builder, const Access& access) {
   if (match(offset, m_Mul(m_Value(inner), m_ConstantInt(scale)))) offset = inner;
   // With a displacement under the scale, a negative index is always stray.
   if (!match(offset, m_ZExtOrSExt(m_Value(inner))) || !inner->getType()->isIntegerTy(32) ||
-      displacement >= scale || scale > UINT16_MAX) {
+      scale > UINT16_MAX || displacement >= scale || displacement + access.bytes() > scale) {
     return nullptr;
   }
 
-  Value* first_end = builder.getInt64(displacement + access.bytes());
-  Value* last = builder.CreateUDiv(builder.CreateSub(access.size(), first_end), builder.getInt64(scale));
-  last = builder.CreateBinaryIntrinsic(Intrinsic::umin, last,
-                                       builder.getInt64(isa<SExtInst>(offset) ? INT32_MAX : UINT32_MAX));
-  return builder.CreateAnd(builder.CreateICmpULE(inner, builder.CreateTrunc(last, inner->getType())),
-                           builder.CreateICmpUGE(access.size(), first_end));
+  Value* size = builder.CreateTrunc(access.size(), inner->getType());
+  Value* count = builder.CreateUDiv(builder.CreateAdd(size, builder.getInt32(scale - displacement - access.bytes())),
+                                    builder.getInt32(scale));
+  return builder.CreateICmpULT(inner, count);
+}
+
+Align known_alignment(const Access& access, ScalarEvolution& evolution) {
+  const Align base = getKnownAlignment(access.base()->stripPointerCasts(), access.instruction().getDataLayout());
+  const std::uint32_t zeros = evolution.getMinTrailingZeros(evolution.getSCEV(access.offset()));
+  return std::min(base, Align(std::uint64_t{1} << std::min(zeros, 16U)));
 }
 
 class AccessLowering {
  public:
   explicit AccessLowering(Kernel& kernel) : kernel_(kernel), builder_(kernel.context()) {}
 
-  void run() {
-    // From the last, since each split moves the rest of its block.
+  void run(PassRunner& passes) {
     const auto accesses = Access::all_in(*kernel_.entry);
+    auto& evolution = passes.analysis<ScalarEvolutionAnalysis>(*kernel_.entry);
+    for (const Access& access : accesses) {
+      if (kernel_.request.guards && known_alignment(access, evolution) < access.alignment()) {
+        maybe_misaligned_.insert(&access.instruction());
+      }
+    }
+    passes.forget();
+
+    // From the last, since each split moves the rest of its block.
     for (const Access& access : reverse(accesses)) lower(access);
     lower_calls(*kernel_.entry, Op::address, [](auto&, auto&) { return nullptr; });
 
@@ -63,12 +77,12 @@ class AccessLowering {
     Value* pointer = builder_.CreatePtrAdd(access.base(), access.offset());
     Value* allowed = access.active();
     if (access.is_checked()) {
-      Value* is_inside = test_narrow_index(builder_, access);
+      Value* is_inside = kernel_.request.specialization.is_compact ? test_narrow_index(builder_, access) : nullptr;
       if (!is_inside) is_inside = create_bounds_test(builder_, access.offset(), access.bytes(), access.size());
       allowed = require(is_inside, allowed, access, access.writes() ? Fault::stray_write : Fault::stray_read);
     }
     // A misaligned access would end the CUDA context, and the framework's work with it.
-    if (kernel_.request.guards && getKnownAlignment(pointer, instruction.getDataLayout()) < access.alignment()) {
+    if (maybe_misaligned_.contains(&instruction)) {
       Value* low_bits = builder_.CreateAnd(builder_.CreatePtrToInt(pointer, builder_.getInt32Ty()),
                                            access.alignment().value() - 1);
       allowed = require(builder_.CreateIsNull(low_bits), allowed, access, Fault::misaligned);
@@ -145,12 +159,13 @@ class AccessLowering {
 
   Kernel& kernel_;
   IRBuilder<> builder_;
+  SmallPtrSet<const Instruction*, 8> maybe_misaligned_;
   /// By `Fault`: a bit for each object.
   std::array<AllocaInst*, 3> faults_{};
 };
 
 }  // namespace
 
-void lower_accesses(Kernel& kernel) { AccessLowering(kernel).run(); }
+void lower_accesses(Kernel& kernel, PassRunner& passes) { AccessLowering(kernel).run(passes); }
 
 }  // namespace anymetal::cuda

@@ -86,8 +86,10 @@ void lower_geometry(Kernel& kernel) {
                                                               Intrinsic::nvvm_read_ptx_sreg_ctaid_y,
                                                               Intrinsic::nvvm_read_ptx_sreg_ctaid_z};
     const std::uint64_t axis = cast<ConstantInt>(call.getArgOperand(0))->getZExtValue();
+    Value* index = builder.CreateIntrinsic(block_index.at(axis), {});
+    if (kernel.request.specialization.is_compact) return index;
     Value* first = kernel.read_launch(builder, builder.getInt32Ty(), offsetof(LaunchHeader, first_group) + 4 * axis);
-    return builder.CreateAdd(builder.CreateIntrinsic(block_index.at(axis), {}), first);
+    return builder.CreateAdd(index, first);
   });
 
   auto* arena = new GlobalVariable(kernel.module(), ArrayType::get(Type::getInt8Ty(kernel.context()), 0), false,

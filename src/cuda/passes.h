@@ -10,7 +10,7 @@ inline constexpr unsigned global_space = 1;
 inline constexpr unsigned shared_space = 3;
 
 void merge_accesses(Kernel& kernel, PassRunner& passes);
-void lower_accesses(Kernel& kernel);
+void lower_accesses(Kernel& kernel, PassRunner& passes);
 void lower_intrinsics(Kernel& kernel);
 
 }  // namespace anymetal::cuda

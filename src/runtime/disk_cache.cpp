@@ -23,8 +23,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelInfo, name, symbol, parameters, max_thr
                                    observes_simdgroups, observes_threadgroups)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FunctionConstantInfo, name, symbol, index, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParsedLibrary, kernels, constants, fast_math, warnings, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RangeStep, kind, bits, code, a, b, c, low, high)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Obligation, object, offset, size, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BoundsProgram, steps, obligations)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelFacts, threadgroup_bytes, frame_bytes, used_buffers,
-                                   written_buffers, used_threadgroup_memory, objects)
+                                   written_buffers, used_threadgroup_memory, objects, bounds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, facts)
 // NOLINTEND(misc-use-internal-linkage)
 

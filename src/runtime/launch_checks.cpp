@@ -64,13 +64,16 @@ std::array<std::uint32_t, 3> checked_group_size(const KernelInfo& kernel, Size g
 
 void check_grid(const KernelInfo& kernel, const Grid& grid, LaunchHeader& header) {
   const auto threads = grid.threads.axes();
-  if (std::ranges::max(threads) > UINT32_MAX || product(grid.threads) > INT64_MAX) {
-    refuse(kernel, concat("a grid of ", describe(grid.threads),
-                          " threads is too large: the limits are 2^32 - 1 on each axis and 2^63 - 1 in all"));
-  }
+  const auto size = checked_group_size(kernel, grid.group_size);
   for (unsigned axis = 0; axis < 3; ++axis) {
+    // The positions of surplus threads must not wrap either.
+    if (threads[axis] > UINT32_MAX || llvm::alignTo(threads[axis], size[axis]) > UINT32_MAX + 1ULL ||
+        product(grid.threads) > INT64_MAX) {
+      refuse(kernel, concat("a grid of ", describe(grid.threads),
+                            " threads is too large: the limits are 2^32 on each axis and 2^63 in all"));
+    }
     header.threads[axis] = threads[axis];
-    header.groups[axis] = llvm::divideCeil(threads[axis], grid.group_size.axes()[axis]);
+    header.groups[axis] = llvm::divideCeil(threads[axis], size[axis]);
   }
 }
 

@@ -76,9 +76,16 @@ std::string Library::emit(std::string_view kernel_name, CodeForm form, const Fun
                           Size group_size) const {
   const KernelInfo& info = kernel(kernel_name);
   const ConstantBytes bytes = state_->encode_constants(info, constants);
-  const Specialization specialization{.group_size = checked_group_size(info, group_size),
-                                      .whole_vectors = form == CodeForm::ptx ? UINT32_MAX : 0};
-  const KernelRequest request{state_->parsed, info, bytes, specialization, state_->guards};
+  Specialization usual{.group_size = checked_group_size(info, group_size),
+                       .is_compact = form == CodeForm::ptx,
+                       .whole_vectors = form == CodeForm::ptx ? UINT32_MAX : 0};
+  for (const Parameter& parameter : info.parameters) {
+    if (parameter.is_reference && !parameter.is_writable && parameter.kind == Parameter::Kind::buffer &&
+        parameter.type.size <= ArgumentTable::max_inline_bytes / max_bindings) {
+      usual.inline_room.at(parameter.index) = inline_room_for(parameter, parameter.type.size);
+    }
+  }
+  const KernelRequest request{state_->parsed, info, bytes, usual, state_->guards, UINT32_MAX};
   return compile_safely(info, [&] {
            if (form == CodeForm::ptx) return cuda::compile_to_ptx(request, cuda::newest_architecture);
            return cpu::compile(request, form == CodeForm::ir ? cpu::Output::scalar_ir : cpu::Output::assembly);

@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
+#include "check/prover.h"
 #include "runtime/disk_cache.h"
 #include "runtime/launch_checks.h"
 #include "runtime/library_state.h"
@@ -17,8 +18,6 @@ using Binding = ArgumentTable::Binding;
 using Edges = Specialization::Edges;
 
 constexpr std::uint64_t comfortable_group_size = 256;
-/// Shapes and strides of any rank fit in this, and so share their code.
-constexpr std::size_t least_room_for_a_list = 64;
 
 Edges edges_of(const KernelInfo& kernel, const Grid& grid) {
   const auto threads = grid.threads.axes();
@@ -35,7 +34,7 @@ bool overlap(const Binding& a, const Binding& b) {
 }
 
 std::string identity_of(const Specialization& specialization) {
-  std::string text = concat(int{static_cast<std::uint8_t>(specialization.edges)}, specialization.disjoint, ' ',
+  std::string text = concat(int{static_cast<std::uint8_t>(specialization.edges)}, specialization.disjoint, specialization.is_compact, ' ',
                             specialization.whole_vectors);
   for (const std::uint32_t size : specialization.group_size) text += ' ' + std::to_string(size);
   for (const std::uint16_t room : specialization.inline_room) text += ' ' + std::to_string(room);
@@ -56,11 +55,18 @@ std::string identity_of(const KernelInfo& kernel) {
 }  // namespace
 
 struct PipelineState::Variant {
+  Variant(const KernelInfo& kernel, const Specialization& specialization, KernelCode compiled)
+      : specialization(specialization),
+        layout(kernel, specialization),
+        first(std::move(compiled)),
+        prover(first.facts.bounds) {}
+
   Specialization specialization;
   LaunchLayout layout;
-  KernelFacts facts;
-  std::unique_ptr<Executable> executable;
-  std::unique_ptr<Variant> next;
+  /// With no code, if that depends on what the prover finds.
+  KernelCode first;
+  Prover prover;
+  Memo<std::uint32_t, Executable> executables;
 };
 
 PipelineState::PipelineState(Device device, Library library, std::string_view kernel,
@@ -72,21 +78,22 @@ PipelineState::PipelineState(Device device, Library library, std::string_view ke
 
 PipelineState::~PipelineState() = default;
 
-Specialization PipelineState::specialize(const ArgumentTable& arguments, const Grid& grid) const {
+Specialization PipelineState::specialize(const ArgumentTable& arguments, const Grid& grid, const LaunchHeader& header) const {
   Specialization result{.group_size = checked_group_size(kernel, grid.group_size)};
   result.edges = edges_of(kernel, grid);
-  const bool merges_accesses = device.info().kind == DeviceKind::cuda;
+  const bool is_gpu = device.info().kind == DeviceKind::cuda;
+  result.is_compact = is_gpu && std::ranges::equal(header.groups, max_groups_at_once, std::less_equal());
 
   llvm::SmallVector<const Binding*, max_bindings> buffers;
   for (const Parameter& parameter : kernel.parameters) {
     if (parameter.kind != Parameter::Kind::buffer) continue;
     const Binding& binding = arguments.binding(parameter.index);
     if (binding.kind == Binding::Kind::bytes) {
-      result.inline_room[parameter.index] = std::bit_ceil(
-          std::max<std::size_t>(binding.size, parameter.is_reference ? vector_bytes : least_room_for_a_list));
+      result.inline_room[parameter.index] = inline_room_for(parameter, binding.size);
       continue;
     }
-    if (merges_accesses && (binding.address | binding.size) % vector_bytes == 0) {
+    result.is_compact &= binding.size <= INT32_MAX;
+    if (is_gpu && (binding.address | binding.size) % vector_bytes == 0) {
       result.whole_vectors |= 1U << parameter.index;
     }
     for (const Binding* other : buffers) result.disjoint &= !overlap(binding, *other);
@@ -95,43 +102,38 @@ Specialization PipelineState::specialize(const ArgumentTable& arguments, const G
   return result;
 }
 
-KernelCode PipelineState::compile_or_recall(const Specialization& specialization) const {
+KernelCode PipelineState::compile_or_recall(const Specialization& specialization, std::optional<std::uint32_t> proven) const {
   const Library::State& source = library.state();
   const Backend& backend = device.backend();
-  std::string key = digest({source.identity, backend.target(), identity_of(kernel), identity_of(specialization)});
+  std::string key = digest({source.identity, backend.target(), identity_of(kernel), identity_of(specialization),
+ proven ? std::to_string(*proven) : ""});
   for (const auto& [symbol, bytes] : constants_) key = digest({key, symbol, bytes});
   if (auto cached = read_cached<KernelCode>(key)) return std::move(*cached);
 
-  const KernelRequest request{source.parsed, kernel, constants_, specialization, source.guards};
+  const KernelRequest request{source.parsed, kernel, constants_, specialization, source.guards, proven};
   KernelCode code = compile_safely(kernel, [&] { return backend.compile(request); });
   write_cached(key, code);
   return code;
 }
 
-const PipelineState::Variant& PipelineState::variant_for(const Specialization& specialization) {
-  const auto find = [&] {
-    const Variant* variant = variants_;
-    while (variant && variant->specialization != specialization) variant = variant->next.get();
-    return variant;
-  };
-  if (const Variant* known = find()) return *known;
+std::unique_ptr<PipelineState::Variant> PipelineState::make_variant(const Specialization& specialization) const {
+  return std::make_unique<Variant>(kernel, specialization, compile_or_recall(specialization, std::nullopt));
+}
 
-  const std::scoped_lock lock(compiling_);
-  if (const Variant* known = find()) return *known;
-  const KernelCode code = compile_or_recall(specialization);
-  auto variant = std::make_unique<Variant>(Variant{specialization, LaunchLayout(kernel, specialization), code.facts,
-                                                   device.backend().load(code, kernel.name)});
-  variant->next = std::move(owned_variants_);
-  owned_variants_ = std::move(variant);
-  variants_ = owned_variants_.get();
-  return *owned_variants_;
+Executable& PipelineState::executable_for(Variant& variant, std::span<const std::byte> block) const {
+  const bool awaits_proof = !variant.first.facts.bounds.obligations.empty();
+  const std::uint32_t proven = awaits_proof ? variant.prover.proven_objects(block) : 0;
+  return variant.executables.find_or_make(proven, [&] {
+    return device.backend().load(awaits_proof ? compile_or_recall(variant.specialization, proven) : variant.first,
+                                 kernel.name);
+  });
 }
 
 void PipelineState::pack(const Variant& variant, const ArgumentTable& arguments, PreparedLaunch& launch) const {
-  auto* block = reinterpret_cast<std::byte*>(launch.block.data());
+  auto* block = launch.bytes().data();
   const std::uint64_t limit = device.info().max_threadgroup_memory;
-  std::uint64_t arena = llvm::alignTo(variant.facts.threadgroup_bytes, vector_bytes);
-  std::uint64_t asked = variant.facts.threadgroup_bytes;
+  std::uint64_t arena = llvm::alignTo(variant.first.facts.threadgroup_bytes, vector_bytes);
+  std::uint64_t asked = variant.first.facts.threadgroup_bytes;
 
   for (std::size_t position = 0; position < kernel.parameters.size(); ++position) {
     const Parameter& parameter = kernel.parameters[position];
@@ -156,7 +158,7 @@ void PipelineState::pack(const Variant& variant, const ArgumentTable& arguments,
 
   if (arena > limit) {
     refuse(kernel, concat("it needs ", std::max(asked, std::min(arena, limit + 1)), " bytes of threadgroup memory (",
-                          variant.facts.threadgroup_bytes, " in variables, the rest in threadgroup_memory), and ",
+                          variant.first.facts.threadgroup_bytes, " in variables, the rest in threadgroup_memory), and ",
                           device.info().name, " has ", limit));
   }
   launch.threadgroup_bytes = arena;
@@ -167,23 +169,23 @@ PreparedLaunch PipelineState::prepare(const ArgumentTable& arguments, const Grid
   PreparedLaunch launch;
   if (std::ranges::min(grid.threads.axes()) == 0) return launch;
 
-  const Specialization specialization = specialize(arguments, grid);
   LaunchHeader header{};
   check_grid(kernel, grid, header);
-  const Variant& variant = variant_for(specialization);
-  check_uses(kernel, arguments, variant.facts);
+  const Specialization specialization = specialize(arguments, grid, header);
+  Variant& variant = variants_.find_or_make(specialization, [&] { return make_variant(specialization); });
+  check_uses(kernel, arguments, variant.first.facts);
 
-  launch.executable = variant.executable.get();
   launch.simdgroups = specialization.simdgroups();
   launch.block.resize(variant.layout.size / vector_bytes);
   std::memcpy(launch.block.data(), &header, sizeof header);
   pack(variant, arguments, launch);
+  launch.executable = &executable_for(variant, launch.bytes());
   return launch;
 }
 
 void PreparedLaunch::run(Stream& stream) {
   if (!executable) return;
-  stream.launch({*executable, std::as_writable_bytes(std::span(block)), simdgroups, threadgroup_bytes});
+  stream.launch({*executable, bytes(), simdgroups, threadgroup_bytes});
 }
 
 Pipeline::Pipeline(Device device, const Library& library, std::string_view kernel,

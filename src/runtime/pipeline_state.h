@@ -2,11 +2,9 @@
 
 #include <llvm/ADT/SmallVector.h>
 
-#include <atomic>
-#include <mutex>
-
 #include "anymetal/command_queue.h"
 #include "backend/backend.h"
+#include "base/memo.h"
 
 namespace anymetal {
 
@@ -22,6 +20,7 @@ struct PreparedLaunch {
   std::uint32_t simdgroups = 0;
   std::uint64_t threadgroup_bytes = 0;
 
+  std::span<std::byte> bytes() { return std::as_writable_bytes(std::span(block)); }
   void run(Stream& stream);
 };
 
@@ -40,16 +39,14 @@ class PipelineState {
  private:
   struct Variant;
 
-  Specialization specialize(const ArgumentTable& arguments, const Grid& grid) const;
-  const Variant& variant_for(const Specialization& specialization);
-  KernelCode compile_or_recall(const Specialization& specialization) const;
+  Specialization specialize(const ArgumentTable& arguments, const Grid& grid, const LaunchHeader& header) const;
+  std::unique_ptr<Variant> make_variant(const Specialization& specialization) const;
+  Executable& executable_for(Variant& variant, std::span<const std::byte> block) const;
+  KernelCode compile_or_recall(const Specialization& specialization, std::optional<std::uint32_t> proven) const;
   void pack(const Variant& variant, const ArgumentTable& arguments, PreparedLaunch& launch) const;
 
   ConstantBytes constants_;
-  std::mutex compiling_;
-  /// A list that only grows at its head, so that launches read it with no lock.
-  std::unique_ptr<Variant> owned_variants_;
-  std::atomic<const Variant*> variants_ = nullptr;
+  Memo<Specialization, Variant> variants_;
 };
 
 }  // namespace anymetal
