@@ -7,7 +7,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import anymetal as am
-
 import bench
 from bench import report, suite
 from bench.devices import DEVICES

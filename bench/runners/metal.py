@@ -1,7 +1,6 @@
 """Runs the MSL kernels through anymetal."""
 
 import anymetal as am
-
 from bench.problem import Launch, Problem
 from bench.runners import KERNELS
 

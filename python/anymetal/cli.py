@@ -162,7 +162,10 @@ def make_parser() -> argparse.ArgumentParser:
         return command
 
     command = add_command(
-        "compile", compile_command, "list a file's kernels, or show their code", "saxpy.metal --emit ptx"
+        "compile",
+        compile_command,
+        "list a file's kernels, or show their code",
+        "saxpy.metal --emit ptx",
     )
     add_source_options(command)
     add = command.add_argument

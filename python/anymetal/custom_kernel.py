@@ -146,7 +146,9 @@ class MetalKernel:
                 call.add(f"const constant {kind} {name}_{suffix}", description)
 
     def _whole_source(self, buffers: list[str], template: Sequence[tuple[str, object]]) -> str:
-        builtins = [f"{kind} {name} [[{name}]]" for name, kind in BUILTINS.items() if name in self.source]
+        builtins = [
+            f"{kind} {name} [[{name}]]" for name, kind in BUILTINS.items() if name in self.source
+        ]
         _check_names(name for name, _ in template)
         declared, given = [], []
         for name, value in template:

@@ -83,7 +83,9 @@ def _options(
 ) -> _native.CompileOptions:
     folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
     if not isinstance(defines, Mapping):
-        pairs = (text.partition("=") for text in ([defines] if isinstance(defines, str) else defines))
+        pairs = (
+            text.partition("=") for text in ([defines] if isinstance(defines, str) else defines)
+        )
         defines = {name: value if equals else None for name, equals, value in pairs}
     macros = {name: _macro_text(value) for name, value in defines.items()}
     return _native.CompileOptions(folders, macros, bool(fast_math), bool(guards))

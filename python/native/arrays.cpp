@@ -8,8 +8,6 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "dlpack.h"
-
 namespace anymetal::python {
 namespace {
 
@@ -18,7 +16,9 @@ using namespace nb::literals;
 using Code = nb::dlpack::dtype_code;
 
 ArrayType type_of(Code code, std::size_t bits) {
-  const auto foreign = [&](const char* family) { return ArrayType{.foreign_name = family + std::to_string(bits)}; };
+  const auto foreign = [&](const char* family) {
+    return ArrayType{.foreign_name = family + std::to_string(bits)};
+  };
   switch (code) {
     case Code::Bool:
       return {ElementType::boolean};
@@ -33,7 +33,8 @@ ArrayType type_of(Code code, std::size_t bits) {
     case Code::Complex:  // Pairs of floats, as a kernel sees them.
       return bits == 64 ? ArrayType{ElementType::float32} : foreign("complex");
     case Code::Float:
-      if (bits == 16 || bits == 32) return {bits == 16 ? ElementType::float16 : ElementType::float32};
+      if (bits == 16 || bits == 32)
+        return {bits == 16 ? ElementType::float16 : ElementType::float32};
       return foreign("float");
     default:
       return foreign("float");
@@ -62,7 +63,8 @@ ArrayView view_of(const dlpack::Tensor& tensor) {
                  .count = 1,
                  .type = type_of(static_cast<Code>(tensor.dtype.code), tensor.dtype.bits)};
   for (int axis = tensor.ndim - 1; axis >= 0; --axis) {
-    view.is_contiguous &= !tensor.strides || tensor.shape[axis] == 1 || std::cmp_equal(tensor.strides[axis], view.count);
+    view.is_contiguous &= !tensor.strides || tensor.shape[axis] == 1 ||
+                          std::cmp_equal(tensor.strides[axis], view.count);
     view.count *= tensor.shape[axis];
   }
   view.is_contiguous |= view.count == 0;
@@ -81,64 +83,80 @@ ArrayView view_of(const dlpack::Tensor& tensor) {
 ArrayView view_by_exchange(nb::handle object, const dlpack::ExchangeApi& api) {
   dlpack::Tensor tensor;
   if (api.view(object.ptr(), &tensor) != 0) throw nb::python_error();
-  if (tensor.dtype.code == static_cast<std::uint8_t>(Code::Complex) && nb::hasattr(object, "is_conj") &&
-      nb::cast<bool>(object.attr("is_conj")())) {
+  if (tensor.dtype.code == static_cast<std::uint8_t>(Code::Complex) &&
+      nb::hasattr(object, "is_conj") && nb::cast<bool>(object.attr("is_conj")())) {
     throw Error("is a lazy conjugate; call resolve_conj() on it");
   }
   ArrayView view = view_of(tensor);
-  if (view.gpu != ArrayView::on_host &&
-      api.current_stream(nb::device::cuda::value, view.gpu, &view.stream.emplace()) != 0) {
-    throw nb::python_error();
-  }
+  view.current_stream = api.current_stream;
   return view;
 }
 
 void* as_pointer(nb::handle integer) { return PyLong_AsVoidPtr(integer.ptr()); }
 
 /// Looks a name up without hashing it each time.
-#define NAME(text) ([] { static PyObject* const name = PyUnicode_InternFromString(text); return nb::handle(name); }())
+#define NAME(text)                                                  \
+  ([] {                                                             \
+    static PyObject* const name = PyUnicode_InternFromString(text); \
+    return nb::handle(name);                                        \
+  }())
 
-/// NumPy's and CuPy's arrays describe themselves alike.
-ArrayView view_by_attributes(nb::handle object, void* data) {
-  ArrayView view{.data = data,
-                 .bytes = nb::cast<std::size_t>(object.attr(NAME("nbytes"))),
-                 .count = nb::cast<std::size_t>(object.attr(NAME("size"))),
-                 .is_contiguous = nb::cast<bool>(object.attr(NAME("flags")).attr(NAME("c_contiguous")))};
+int stream_of_cupy(std::int32_t /*device_type*/, std::int32_t gpu, void** stream) {
+  static const nb::handle current =
+      nb::object(nb::module_::import_("cupy.cuda").attr("get_current_stream")).release();
+  *stream = as_pointer(current(gpu).attr(NAME("ptr")));
+  return 0;
+}
+
+int default_stream(std::int32_t /*device_type*/, std::int32_t /*gpu*/, void** stream) {
+  *stream = nullptr;
+  return 0;
+}
+
+/// NumPy's and CuPy's arrays describe their elements alike.
+ArrayView view_by_attributes(nb::handle object, nb::handle address) {
   const nb::object type = object.attr(NAME("dtype"));
   const nb::object code = type.attr(NAME("char"));
-  view.type = type_of(nb::cast<std::string_view>(code), nb::cast<std::size_t>(type.attr(NAME("itemsize"))));
-  return view;
+  const auto item_bytes = nb::cast<std::size_t>(type.attr(NAME("itemsize")));
+  const auto count = nb::cast<std::size_t>(object.attr(NAME("size")));
+  return {.data = as_pointer(address),
+          .bytes = count * item_bytes,
+          .count = count,
+          .type = type_of(nb::cast<std::string_view>(code), item_bytes)};
 }
 
 ArrayView view_of_cupy(nb::handle object) {
-  static const nb::handle current_stream = nb::object(nb::module_::import_("cupy.cuda").attr("get_current_stream")).release();
   const nb::object memory = object.attr(NAME("data"));
-  const nb::object gpu = memory.attr(NAME("device_id"));
-  ArrayView view = view_by_attributes(object, as_pointer(memory.attr(NAME("ptr"))));
-  view.gpu = nb::cast<int>(gpu);
-  view.stream = as_pointer(current_stream(gpu).attr(NAME("ptr")));
+  ArrayView view = view_by_attributes(object, memory.attr(NAME("ptr")));
+  view.is_contiguous = nb::cast<bool>(object.attr(NAME("_c_contiguous")));
+  view.gpu = nb::cast<int>(memory.attr(NAME("device_id")));
+  view.current_stream = stream_of_cupy;
   return view;
 }
 
 /// For the types of ml_dtypes, which NumPy exports through no protocol.
 ArrayView view_of_extended_numpy(nb::handle object) {
   const nb::object data = object.attr("__array_interface__")["data"];
-  ArrayView view = view_by_attributes(object, as_pointer(data[0]));
+  ArrayView view = view_by_attributes(object, data[0]);
   view.is_read_only = nb::cast<bool>(data[1]);
+  view.is_contiguous = nb::cast<bool>(object.attr("flags").attr("c_contiguous"));
   const auto name = nb::cast<std::string>(object.attr("dtype").attr("name"));
-  view.type = name == "bfloat16" ? ArrayType{ElementType::bfloat16} : ArrayType{.foreign_name = name};
+  view.type =
+      name == "bfloat16" ? ArrayType{ElementType::bfloat16} : ArrayType{.foreign_name = name};
   return view;
 }
 
 ArrayView view_of(std::unique_ptr<ExportedBuffer> exported) {
   const Py_buffer& buffer = exported->view;
-  ArrayView view{.data = buffer.buf,
-                 .bytes = static_cast<std::size_t>(buffer.len),
-                 .count = static_cast<std::size_t>(buffer.len / std::max<Py_ssize_t>(buffer.itemsize, 1)),
-                 .type = type_of(buffer.format ? buffer.format : "B", buffer.itemsize),
-                 .is_read_only = buffer.readonly != 0,
-                 .is_contiguous = PyBuffer_IsContiguous(&buffer, 'C') != 0};
-  view.owner = nb::capsule(exported.release(), [](void* held) noexcept { delete static_cast<ExportedBuffer*>(held); });
+  ArrayView view{
+      .data = buffer.buf,
+      .bytes = static_cast<std::size_t>(buffer.len),
+      .count = static_cast<std::size_t>(buffer.len / std::max<Py_ssize_t>(buffer.itemsize, 1)),
+      .type = type_of(buffer.format ? buffer.format : "B", buffer.itemsize),
+      .is_read_only = buffer.readonly != 0,
+      .is_contiguous = PyBuffer_IsContiguous(&buffer, 'C') != 0};
+  view.owner = nb::capsule(exported.release(),
+                           [](void* held) noexcept { delete static_cast<ExportedBuffer*>(held); });
   return view;
 }
 
@@ -153,12 +171,16 @@ ArrayView view_by_dlpack(nb::handle object) {
 
   // The capsule is left unconsumed, so that it frees the tensor when it goes.
   const bool is_versioned = PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0;
-  const void* contents = PyCapsule_GetPointer(capsule.ptr(), is_versioned ? "dltensor_versioned" : "dltensor");
+  const void* contents =
+      PyCapsule_GetPointer(capsule.ptr(), is_versioned ? "dltensor_versioned" : "dltensor");
   if (!contents) throw nb::python_error();
-  const auto* versioned = is_versioned ? static_cast<const dlpack::VersionedTensor*>(contents) : nullptr;
-  ArrayView view = view_of(versioned ? versioned->tensor : *static_cast<const dlpack::Tensor*>(contents));
+  const auto* versioned =
+      is_versioned ? static_cast<const dlpack::VersionedTensor*>(contents) : nullptr;
+  ArrayView view =
+      view_of(versioned ? versioned->tensor : *static_cast<const dlpack::Tensor*>(contents));
   // Writes to a copy would be lost.
-  view.is_read_only = versioned && (versioned->flags & (versioned->read_only | versioned->is_copy)) != 0;
+  view.is_read_only =
+      versioned && (versioned->flags & (versioned->read_only | versioned->is_copy)) != 0;
   view.owner = capsule;
   return view;
 }
@@ -175,10 +197,11 @@ const Protocols& protocols_of(nb::handle type) {
 
   Protocols protocols{.has_dlpack = nb::hasattr(type, "__dlpack__")};
   const nb::object module = nb::getattr(type, "__module__", nb::none());
-  protocols.is_cupy = module.equal(nb::str("cupy")) && protocols.has_dlpack;
+  protocols.is_cupy = module.equal(nb::str("cupy")) && nb::hasattr(type, "_c_contiguous");
   const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") != 0) {
-    const auto* api = static_cast<dlpack::ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+    const auto* api = static_cast<dlpack::ExchangeApi*>(
+        PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
     while (api && api->version.major != 1) api = api->older;
     if (api && api->view) protocols.exchange = api;
   }
@@ -205,10 +228,11 @@ std::unique_ptr<ExportedBuffer> ExportedBuffer::of(nb::handle object) {
 }
 
 std::optional<ArrayView> view_of(nb::handle object) {
-  if (PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || PyBytes_Check(object.ptr())) return {};
+  if (PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || PyBytes_Check(object.ptr()))
+    return {};
   const Protocols protocols = protocols_of(object.type());
-  if (protocols.exchange) return view_by_exchange(object, *protocols.exchange);
   if (protocols.is_cupy) return view_of_cupy(object);
+  if (protocols.exchange) return view_by_exchange(object, *protocols.exchange);
   if (auto exported = ExportedBuffer::of(object)) {
     // NumPy's scalars and ctypes' structures are values.
     if (exported->view.ndim == 0 && !protocols.has_dlpack) return {};
@@ -220,7 +244,8 @@ std::optional<ArrayView> view_of(nb::handle object) {
   return is_numpy ? view_of_extended_numpy(object) : view_by_dlpack(object);
 }
 
-DeviceArray::DeviceArray(nb::handle host_array, Device device) : DeviceArray(view_of_host_array(host_array), device) {}
+DeviceArray::DeviceArray(nb::handle host_array, Device device)
+    : DeviceArray(view_of_host_array(host_array), device) {}
 
 DeviceArray::DeviceArray(const ArrayView& source, Device device)
     : buffer_(device, source.bytes, Storage::private_), type_(source.type), count_(source.count) {
@@ -254,7 +279,7 @@ ArrayView DeviceArray::view() const {
           .count = count_,
           .type = type_,
           .gpu = device.kind == DeviceKind::cuda ? device.index : ArrayView::on_host,
-          .stream = nullptr,
+          .current_stream = default_stream,
           .buffer = &buffer_};
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "anymetal/anymetal.h"
+#include "dlpack.h"
 
 namespace anymetal::python {
 
@@ -27,8 +28,8 @@ struct ArrayView {
   bool is_read_only = false;
   bool is_contiguous = true;
   int gpu = on_host;
-  /// Where its framework is working now; empty if that cannot be known.
-  std::optional<void*> stream;
+  /// Asks its framework where it is working now; null if that cannot be known.
+  dlpack::StreamGetter* current_stream = nullptr;
   /// Keeps the memory valid, where the array itself does not.
   nanobind::object owner;
   const Buffer* buffer = nullptr;

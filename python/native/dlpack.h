@@ -25,6 +25,8 @@ struct VersionedTensor {
   Tensor tensor;
 };
 
+using StreamGetter = int(std::int32_t device_type, std::int32_t device_id, void** out);
+
 /// What a type offers as `__dlpack_c_exchange_api__`. Functions return 0, or set a Python error.
 struct ExchangeApi {
   Version version;
@@ -33,7 +35,7 @@ struct ExchangeApi {
   void* export_owned;
   void* import_owned;
   int (*view)(void* object, Tensor* out);
-  int (*current_stream)(std::int32_t device_type, std::int32_t device_id, void** out);
+  StreamGetter* current_stream;
 };
 
 }  // namespace anymetal::python::dlpack

@@ -10,25 +10,46 @@ namespace {
 
 namespace nb = nanobind;
 
-bool is_integer(ElementType type) { return type >= ElementType::boolean && type <= ElementType::uint64; }
+bool is_integer(ElementType type) {
+  return type >= ElementType::boolean && type <= ElementType::uint64;
+}
 
 /// Bytes and structs can be a view of anything. Signedness is not held against an array, since
 /// PyTorch has few unsigned types.
 bool can_hold(const ArrayType& array, ElementType wanted) {
-  if (wanted == ElementType::opaque || wanted == ElementType::int8 || wanted == ElementType::uint8) return true;
+  if (wanted == ElementType::opaque || wanted == ElementType::int8 || wanted == ElementType::uint8)
+    return true;
   if (array.element == ElementType::opaque) return array.foreign_name.empty();
-  return array.element == wanted ||
-         (is_integer(array.element) && is_integer(wanted) && size_of(array.element) == size_of(wanted));
+  return array.element == wanted || (is_integer(array.element) && is_integer(wanted) &&
+                                     size_of(array.element) == size_of(wanted));
 }
 
-std::string device_name(int gpu) { return gpu == ArrayView::on_host ? "cpu" : "cuda:" + std::to_string(gpu); }
+std::string device_name(int gpu) {
+  return gpu == ArrayView::on_host ? "cpu" : "cuda:" + std::to_string(gpu);
+}
+
+/// The stream on which all the arrays' frameworks are working, if there is one.
+std::optional<void*> common_stream(const std::vector<ArrayView>& arrays) {
+  std::optional<void*> common;
+  dlpack::StreamGetter* asked = nullptr;
+  for (const ArrayView& array : arrays) {
+    if (!array.current_stream) return {};
+    if (std::exchange(asked, array.current_stream) == array.current_stream) continue;
+    void* stream = nullptr;
+    if (asked(nb::device::cuda::value, array.gpu, &stream) != 0) throw nb::python_error();
+    if (common.value_or(stream) != stream) return {};
+    common = stream;
+  }
+  return common;
+}
 
 /// One for each thread, so that threads do not wait for each other's kernels.
 CommandQueue queue_for(Device device, void* stream) {
   thread_local std::optional<CommandQueue> queue;
   thread_local void* queue_stream = nullptr;
   if (!queue || queue->device() != device || queue_stream != stream) {
-    queue = device.info().kind == DeviceKind::cuda ? CommandQueue(device, stream) : CommandQueue(device);
+    queue = device.info().kind == DeviceKind::cuda ? CommandQueue(device, stream)
+                                                   : CommandQueue(device);
     queue_stream = stream;
   }
   return *queue;
@@ -42,7 +63,8 @@ struct Kernel::Call {
   const Parameter* first_array = nullptr;
 };
 
-Kernel::Kernel(Library library, std::string_view name) : library_(std::move(library)), info_(library_.kernel(name)) {
+Kernel::Kernel(Library library, std::string_view name)
+    : library_(std::move(library)), info_(library_.kernel(name)) {
   for (const Parameter& parameter : info_.parameters) {
     if (parameter.kind != Parameter::Kind::buffer) continue;
     buffers_.resize(std::max<std::size_t>(buffers_.size(), parameter.index + 1));
@@ -50,7 +72,8 @@ Kernel::Kernel(Library library, std::string_view name) : library_(std::move(libr
   }
 }
 
-void Kernel::bind_one(nb::handle value, const Parameter& parameter, bool is_shared_index, Call& call) const {
+void Kernel::bind_one(nb::handle value, const Parameter& parameter, bool is_shared_index,
+                      Call& call) const {
   auto array = view_of(value);
   if (!array) {
     bind_value(value, parameter, call.arguments);
@@ -59,16 +82,18 @@ void Kernel::bind_one(nb::handle value, const Parameter& parameter, bool is_shar
 
   if (!is_shared_index && !can_hold(array->type, parameter.type.element)) {
     const ArrayType& type = array->type;
-    throw Error("needs " + std::string(name_of(parameter.type.element)) + " elements, but got an array of " +
-                (type.foreign_name.empty() ? std::string(name_of(type.element)) : type.foreign_name) +
-                "; convert it, or view it as that type to pass its bits");
+    throw Error(
+        "needs " + std::string(name_of(parameter.type.element)) +
+        " elements, but got an array of " +
+        (type.foreign_name.empty() ? std::string(name_of(type.element)) : type.foreign_name) +
+        "; convert it, or view it as that type to pass its bits");
   }
   if (!array->is_contiguous) throw Error("is not contiguous; pass a contiguous copy");
   if (!call.first_array) {
     call.first_array = &parameter;
   } else if (array->gpu != call.arrays.front().gpu) {
-    throw Error("is on " + device_name(array->gpu) + ", but " + describe(*call.first_array) + " is on " +
-                device_name(call.arrays.front().gpu));
+    throw Error("is on " + device_name(array->gpu) + ", but " + describe(*call.first_array) +
+                " is on " + device_name(call.arrays.front().gpu));
   }
 
   if (array->buffer) {
@@ -83,8 +108,9 @@ void Kernel::bind_one(nb::handle value, const Parameter& parameter, bool is_shar
 
 void Kernel::bind(const nb::args& values, Call& call) const {
   if (values.size() > buffers_.size()) {
-    throw Error("it takes " + std::to_string(buffers_.size()) + " arguments, but got " + std::to_string(values.size()) +
-                "; argument " + std::to_string(buffers_.size()) + " has no parameter");
+    throw Error("it takes " + std::to_string(buffers_.size()) + " arguments, but got " +
+                std::to_string(values.size()) + "; argument " + std::to_string(buffers_.size()) +
+                " has no parameter");
   }
   call.arrays.reserve(values.size());
   for (std::size_t index = 0; index < buffers_.size(); ++index) {
@@ -99,14 +125,16 @@ void Kernel::bind(const nb::args& values, Call& call) const {
       throw Error(describe(parameter) + " " + error.what());
     } catch (nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw;
-      throw Error(describe(parameter) + " cannot be used in place: " + nb::str(error.value()).c_str());
+      throw Error(describe(parameter) +
+                  " cannot be used in place: " + nb::str(error.value()).c_str());
     }
   }
 }
 
 void Kernel::bind_threadgroup_memory(nb::handle lengths, Call& call) const {
   if (lengths.is_none()) return;
-  const nb::object all = PyIndex_Check(lengths.ptr()) != 0 ? nb::make_tuple(lengths) : nb::borrow(lengths);
+  const nb::object all =
+      PyIndex_Check(lengths.ptr()) != 0 ? nb::make_tuple(lengths) : nb::borrow(lengths);
   if (!PyList_Check(all.ptr()) && !PyTuple_Check(all.ptr())) {
     throw Error("threadgroup_memory takes a list of lengths in bytes, by index");
   }
@@ -118,7 +146,8 @@ void Kernel::bind_threadgroup_memory(nb::handle lengths, Call& call) const {
     if (is_declared) {
       call.arguments.set_threadgroup_memory(index, length);
     } else if (length != 0) {
-      throw Error("threadgroup_memory gives index " + std::to_string(index) + " a length, but no parameter has it");
+      throw Error("threadgroup_memory gives index " + std::to_string(index) +
+                  " a length, but no parameter has it");
     }
   }
 }
@@ -126,7 +155,8 @@ void Kernel::bind_threadgroup_memory(nb::handle lengths, Call& call) const {
 const Pipeline& Kernel::pipeline_for(int gpu, FunctionConstants constants) {
   auto key = std::pair(gpu, std::move(constants));
   if (const auto known = pipelines_.find(key); known != pipelines_.end()) return known->second;
-  Pipeline pipeline(gpu == ArrayView::on_host ? Device::cpu() : Device::cuda(gpu), library_, info_.name, key.second);
+  Pipeline pipeline(gpu == ArrayView::on_host ? Device::cpu() : Device::cuda(gpu), library_,
+                    info_.name, key.second);
   return pipelines_.emplace(std::move(key), std::move(pipeline)).first->second;
 }
 
@@ -141,10 +171,12 @@ void Kernel::launch(const nb::args& values, const CallOptions& options) {
     bind_threadgroup_memory(options.threadgroup_memory, call);
     constants = to_constants(options.constants, library_);
     if (!options.group_size.is_none()) group_size = to_size(options.group_size, "group_size");
-    if (counts_groups && !options.threads.is_none()) throw Error("give threads or threadgroups, not both");
+    if (counts_groups && !options.threads.is_none())
+      throw Error("give threads or threadgroups, not both");
     if (counts_groups && !group_size) throw Error("threadgroups needs a group_size");
     if (counts_groups || !options.threads.is_none()) {
-      extent = counts_groups ? to_size(options.threadgroups, "threadgroups") : to_size(options.threads, "threads");
+      extent = counts_groups ? to_size(options.threadgroups, "threadgroups")
+                             : to_size(options.threads, "threads");
     } else if (!call.arrays.empty()) {
       extent = {call.arrays.front().count};
     } else {
@@ -157,13 +189,12 @@ void Kernel::launch(const nb::args& values, const CallOptions& options) {
   const int gpu = call.arrays.empty() ? ArrayView::on_host : call.arrays.front().gpu;
   const Pipeline& pipeline = pipeline_for(gpu, std::move(constants));
   if (!group_size) group_size = pipeline.default_group_size(extent);
-  const Grid grid = counts_groups ? Grid::of_threadgroups(extent, *group_size) : Grid{extent, *group_size};
+  const Grid grid =
+      counts_groups ? Grid::of_threadgroups(extent, *group_size) : Grid{extent, *group_size};
 
   // Arrays whose frameworks share no known stream can only be ordered by waiting.
-  const auto stream = gpu == ArrayView::on_host ? std::nullopt : call.arrays.front().stream;
-  const bool must_wait = gpu != ArrayView::on_host && std::ranges::any_of(call.arrays, [&](const ArrayView& array) {
-                           return !array.stream || array.stream != stream;
-                         });
+  const auto stream = gpu == ArrayView::on_host ? nullptr : common_stream(call.arrays);
+  const bool must_wait = !stream;
 
   const nb::gil_scoped_release unlocked;
   const CommandQueue queue = queue_for(pipeline.device(), stream.value_or(nullptr));

@@ -30,7 +30,8 @@ class Kernel {
   struct Call;
 
   void bind(const nanobind::args& values, Call& call) const;
-  void bind_one(nanobind::handle value, const Parameter& parameter, bool is_shared_index, Call& call) const;
+  void bind_one(nanobind::handle value, const Parameter& parameter, bool is_shared_index,
+                Call& call) const;
   void bind_threadgroup_memory(nanobind::handle lengths, Call& call) const;
   const Pipeline& pipeline_for(int gpu, FunctionConstants constants);
 

@@ -15,11 +15,14 @@ namespace {
 namespace nb = nanobind;
 using namespace nb::literals;
 
-nb::object error_class(const char* name) { return nb::module_::import_("anymetal.errors").attr(name); }
+nb::object error_class(const char* name) {
+  return nb::module_::import_("anymetal.errors").attr(name);
+}
 
 /// Diagnostics quote source files, which need not be UTF-8.
 nb::object to_text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+  return nb::steal(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
 }
 
 void translate_errors(const std::exception_ptr& exception, void* /*payload*/) {
@@ -43,7 +46,8 @@ void translate_errors(const std::exception_ptr& exception, void* /*payload*/) {
 
 void warn_in_python(const std::string& message) {
   const nb::gil_scoped_acquire locked;
-  if (PyErr_WarnEx(error_class("StrayReadWarning").ptr(), message.c_str(), 1) != 0) throw nb::python_error();
+  if (PyErr_WarnEx(error_class("StrayReadWarning").ptr(), message.c_str(), 1) != 0)
+    throw nb::python_error();
 }
 
 void bind_devices(nb::module_& module) {
@@ -60,11 +64,16 @@ void bind_devices(nb::module_& module) {
   property("max_threadgroup_memory", &DeviceInfo::max_threadgroup_memory);
   property("native_half", &DeviceInfo::native_half);
   property("native_bfloat", &DeviceInfo::native_bfloat);
-  device.def("__init__", [](Device* self, std::string_view name) { new (self) Device(Device::named(name)); }, "name"_a)
+  device
+      .def(
+          "__init__",
+          [](Device* self, std::string_view name) { new (self) Device(Device::named(name)); },
+          "name"_a)
       .def_prop_ro("matrix_formats",
                    [](const Device& self) {
                      std::vector<std::string_view> names;
-                     for (const ElementType format : self.info().matrix_formats) names.push_back(name_of(format));
+                     for (const ElementType format : self.info().matrix_formats)
+                       names.push_back(name_of(format));
                      return names;
                    })
       .def("synchronize", &Device::synchronize, nb::call_guard<nb::gil_scoped_release>())
@@ -86,7 +95,8 @@ void bind_kernels(nb::module_& module) {
       .def_ro("is_optional", &Parameter::is_optional)
       .def_prop_ro("element", [](const Parameter& self) { return name_of(self.type.element); })
       .def_prop_ro("kind", [](const Parameter& self) {
-        return std::array{"buffer", "threadgroup_memory", "builtin"}.at(static_cast<std::size_t>(self.kind));
+        return std::array{"buffer", "threadgroup_memory", "builtin"}.at(
+            static_cast<std::size_t>(self.kind));
       });
 
   nb::class_<Kernel>(module, "Kernel")
@@ -98,12 +108,13 @@ void bind_kernels(nb::module_& module) {
              nb::handle group_size, nb::handle threadgroup_memory, nb::handle constants) {
             self.launch(values, {threads, threadgroups, group_size, threadgroup_memory, constants});
           },
-          "arguments"_a, "threads"_a = nb::none(), "threadgroups"_a = nb::none(), "group_size"_a = nb::none(),
-          "threadgroup_memory"_a = nb::none(), "constants"_a = nb::none());
+          "arguments"_a, "threads"_a = nb::none(), "threadgroups"_a = nb::none(),
+          "group_size"_a = nb::none(), "threadgroup_memory"_a = nb::none(),
+          "constants"_a = nb::none());
 }
 
-std::string emit(const Library& library, std::string_view kernel, std::string_view form, nb::handle constants,
-                 nb::handle group_size) {
+std::string emit(const Library& library, std::string_view kernel, std::string_view form,
+                 nb::handle constants, nb::handle group_size) {
   static const std::map<std::string_view, CodeForm> forms{
       {"ir", CodeForm::ir}, {"asm", CodeForm::assembly}, {"ptx", CodeForm::ptx}};
   if (!forms.contains(form)) throw Error("the forms of code are ir, asm and ptx");
@@ -115,33 +126,39 @@ std::string emit(const Library& library, std::string_view kernel, std::string_vi
 
 void bind_libraries(nb::module_& module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
-      .def(nb::init<std::vector<std::filesystem::path>, std::map<std::string, std::string>, bool, bool>(),
+      .def(nb::init<std::vector<std::filesystem::path>, std::map<std::string, std::string>, bool,
+                    bool>(),
            "include_dirs"_a, "defines"_a, "fast_math"_a, "guards"_a);
 
   nb::class_<Library>(module, "Library")
-      .def_static("compile",
-                  [](const nb::bytes& source, const CompileOptions& options, const std::string& name) {
-                    const std::string_view text(source.c_str(), source.size());
-                    const nb::gil_scoped_release unlocked;
-                    return Library::compile(text, options, name);
-                  },
-                  "source"_a, "options"_a, "name"_a)
+      .def_static(
+          "compile",
+          [](const nb::bytes& source, const CompileOptions& options, const std::string& name) {
+            const std::string_view text(source.c_str(), source.size());
+            const nb::gil_scoped_release unlocked;
+            return Library::compile(text, options, name);
+          },
+          "source"_a, "options"_a, "name"_a)
       .def_static("compile_file", &Library::compile_file, "path"_a, "options"_a,
                   nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("kernel_names",
                    [](const Library& self) {
                      nb::list names;
-                     for (const KernelInfo& kernel : self.kernels()) names.append(to_text(kernel.name));
+                     for (const KernelInfo& kernel : self.kernels())
+                       names.append(to_text(kernel.name));
                      return names;
                    })
       .def_prop_ro("function_constants",
                    [](const Library& self) {
                      std::map<std::string, std::uint32_t> indices;
-                     for (const auto& constant : self.function_constants()) indices[constant.name] = constant.index;
+                     for (const auto& constant : self.function_constants())
+                       indices[constant.name] = constant.index;
                      return indices;
                    })
       .def_prop_ro("warnings", [](const Library& self) { return to_text(self.warnings()); })
-      .def("kernel", [](const Library& self, std::string_view name) { return Kernel(self, name); }, "name"_a)
+      .def(
+          "kernel", [](const Library& self, std::string_view name) { return Kernel(self, name); },
+          "name"_a)
       .def("emit", &emit, "kernel"_a, "form"_a, "constants"_a.none(), "group_size"_a);
 }
 

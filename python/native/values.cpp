@@ -14,7 +14,9 @@ namespace nb = nanobind;
 /// An array of matrices.
 constexpr int max_nesting = 4;
 
-bool is_sequence(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }
+bool is_sequence(nb::handle value) {
+  return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
+}
 
 std::string text_of(nb::handle value) { return nb::repr(value).c_str(); }
 
@@ -35,7 +37,8 @@ Number to_number(nb::handle value) {
 }
 
 void flatten(nb::handle value, std::vector<Number>& numbers, int depth = 0) {
-  if (numbers.size() > ArgumentTable::max_inline_bytes) throw Error("is too long for a list; pass an array");
+  if (numbers.size() > ArgumentTable::max_inline_bytes)
+    throw Error("is too long for a list; pass an array");
   if (!is_sequence(value) || depth == max_nesting) {
     numbers.push_back(to_number(value));
     return;
@@ -80,10 +83,11 @@ void bind_value(nb::handle value, const Parameter& parameter, ArgumentTable& arg
 
   std::vector<Number> numbers;
   flatten(value, numbers);
-  const std::size_t in_one = std::max<std::size_t>(type.size / scalar_bytes / type.stride, 1) * type.components;
+  const std::size_t in_one =
+      std::max<std::size_t>(type.size / scalar_bytes / type.stride, 1) * type.components;
   if (parameter.is_reference ? numbers.size() != in_one : numbers.size() % in_one != 0) {
-    throw Error("needs " + std::string(parameter.is_reference ? "" : "a multiple of ") + std::to_string(in_one) +
-                " numbers, but got " + std::to_string(numbers.size()));
+    throw Error("needs " + std::string(parameter.is_reference ? "" : "a multiple of ") +
+                std::to_string(in_one) + " numbers, but got " + std::to_string(numbers.size()));
   }
   std::vector<std::byte> bytes(numbers.size() / type.components * type.stride * scalar_bytes);
   for (std::size_t i = 0; i < numbers.size(); ++i) {
@@ -115,14 +119,17 @@ Size to_size(nb::handle value, const char* name) {
 FunctionConstants to_constants(nb::handle mapping, const Library& library) {
   FunctionConstants constants;
   if (mapping.is_none()) return constants;
-  if (!nb::hasattr(mapping, "items")) throw Error("constants takes a dict of values by index or name");
+  if (!nb::hasattr(mapping, "items"))
+    throw Error("constants takes a dict of values by index or name");
   for (const nb::handle item : mapping.attr("items")()) {
     const nb::object key = item[0];
     std::uint64_t index = 0;
     if (nb::isinstance<nb::str>(key)) {
       const auto declared = library.function_constants();
-      const auto found = std::ranges::find(declared, nb::cast<std::string>(key), &FunctionConstantInfo::name);
-      if (found == declared.end()) throw Error("the library has no function constant " + text_of(key));
+      const auto found =
+          std::ranges::find(declared, nb::cast<std::string>(key), &FunctionConstantInfo::name);
+      if (found == declared.end())
+        throw Error("the library has no function constant " + text_of(key));
       index = found->index;
     } else {
       index = std::min<std::uint64_t>(to_count(key, "constants"), UINT32_MAX);

@@ -65,7 +65,8 @@ std::string run_with_crash_recovery(llvm::function_ref<void()> work) {
   std::vector<char> signal_stack(signal_stack_size);
 
   llvm::thread(std::optional(stack_size), [&] {
-    const stack_t alternate{.ss_sp = signal_stack.data(), .ss_flags = 0, .ss_size = signal_stack_size};
+    const stack_t alternate{
+        .ss_sp = signal_stack.data(), .ss_flags = 0, .ss_size = signal_stack_size};
     sigaltstack(&alternate, nullptr);
     failure = &reason;
     // Never destroyed after a crash, as that would run clean-ups on half-built objects.

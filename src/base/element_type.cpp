@@ -57,8 +57,9 @@ std::uint64_t bits_of(Number value, ElementType type) {
   if (type == ElementType::float16 || type == ElementType::bfloat16) {
     llvm::APFloat rounded(real);
     bool inexact = false;
-    rounded.convert(type == ElementType::float16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat(),
-                    llvm::APFloat::rmNearestTiesToEven, &inexact);
+    rounded.convert(
+        type == ElementType::float16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat(),
+        llvm::APFloat::rmNearestTiesToEven, &inexact);
     return rounded.bitcastToAPInt().getZExtValue();
   }
   return std::visit(
@@ -78,7 +79,8 @@ std::size_t size_of(ElementType type) { return traits_of(type).size; }
 void encode(Number value, ElementType type, std::span<std::byte> out) {
   static_assert(std::endian::native == std::endian::little);
   if (type == ElementType::opaque) throw Error("a number cannot stand for a struct");
-  if (out.size() < size_of(type)) throw Error(concat("no room for a value of type ", name_of(type)));
+  if (out.size() < size_of(type))
+    throw Error(concat("no room for a value of type ", name_of(type)));
   const std::uint64_t bits = bits_of(value, type);
   std::memcpy(out.data(), &bits, size_of(type));
 }

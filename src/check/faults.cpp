@@ -21,8 +21,9 @@ void FaultReporter::report(const FaultRecord& record) {
       add_error(concat("wrote outside ", objects_[object], "; those writes were dropped"));
     }
     if (saw(Fault::misaligned, object)) {
-      add_error(concat("accessed ", objects_[object],
-                       " through a pointer that is not aligned for its type; those accesses were dropped"));
+      add_error(concat(
+          "accessed ", objects_[object],
+          " through a pointer that is not aligned for its type; those accesses were dropped"));
     }
   }
   // First, so that a handler that throws cannot hide the error.
@@ -31,7 +32,8 @@ void FaultReporter::report(const FaultRecord& record) {
   for (std::size_t object = 0; object < objects_.size(); ++object) {
     const std::uint32_t bit = 1U << object;
     if (saw(Fault::stray_read, object) && (warned_.fetch_or(bit) & bit) == 0) {
-      warn(concat("kernel '", kernel_, "' read outside ", objects_[object], "; those reads gave zero"));
+      warn(concat("kernel '", kernel_, "' read outside ", objects_[object],
+                  "; those reads gave zero"));
     }
   }
 }

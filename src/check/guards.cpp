@@ -35,7 +35,8 @@ class Guard {
   explicit Guard(Kernel& kernel)
       : kernel_(kernel), memories_(locate_memories(kernel)), tracer_(kernel, memories_) {
     for (const auto& [root, memory] : memories_) {
-      if (isa<GlobalValue>(root) || PointerMayBeCaptured(root, true, UINT_MAX)) escaped_.push_back(&memory);
+      if (isa<GlobalValue>(root) || PointerMayBeCaptured(root, true, UINT_MAX))
+        escaped_.push_back(&memory);
     }
   }
 
@@ -76,7 +77,8 @@ class Guard {
     // With guards off too, an access that can only be stray is not made.
     const bool checked = kernel_.request.guards || size == builder.getInt64(0);
     pointer = create(builder, Op::address,
-                     {origin.base, origin.offset, size, origin.object, builder.getInt1(checked), builder.getTrue()});
+                     {origin.base, origin.offset, size, origin.object, builder.getInt1(checked),
+                      builder.getTrue()});
     if (least_size > 0) least_sizes_[&access] = least_size;
   }
 
@@ -92,7 +94,8 @@ class Guard {
       if (writes && memory->parameter && !memory->parameter->is_writable) continue;
       note_use(*memory, writes, kernel_.facts);
       Value* offset = builder.CreatePtrDiff(builder.getInt8Ty(), pointer, memory->base);
-      is_inside = builder.CreateOr(create_bounds_test(builder, offset, bytes, memory->size), is_inside);
+      is_inside =
+          builder.CreateOr(create_bounds_test(builder, offset, bytes, memory->size), is_inside);
     }
     Value* size = builder.CreateSelect(is_inside, builder.getInt64(bytes), builder.getInt64(0));
     return {pointer, builder.getInt64(0), size, size,
@@ -118,7 +121,8 @@ class Guard {
         return range.getUnsignedMax().ule(size - access.bytes());
       };
       if (fits(evolution.getUnsignedRange(evolution.getSCEV(access.offset()))) ||
-          fits(ranges.getConstantRange(access.offset(), &access.instruction(), /*UndefAllowed=*/false))) {
+          fits(ranges.getConstantRange(access.offset(), &access.instruction(),
+                                       /*UndefAllowed=*/false))) {
         access.drop_check();
       }
     }

@@ -1,7 +1,7 @@
 #include "check/memories.h"
 
-#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/Utils/Local.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
@@ -34,24 +34,28 @@ Memory locate_parameter(Kernel& kernel, IRBuilderBase& builder, std::size_t posi
                      parameter.name, "')"),
   };
   if (kernel.request.specialization.is_compact) {
-    memory.size = builder.CreateZExt(kernel.read_launch(builder, builder.getInt32Ty(), slot + offsetof(Slot, size)),
-                                     builder.getInt64Ty());
+    memory.size = builder.CreateZExt(
+        kernel.read_launch(builder, builder.getInt32Ty(), slot + offsetof(Slot, size)),
+        builder.getInt64Ty());
   }
   if (!is_buffer) {
     // The mask only shows LLVM the alignment.
-    Value* offset = builder.CreateAnd(kernel.read_launch(builder, builder.getInt64Ty(), slot), 0U - vector_bytes);
+    Value* offset = builder.CreateAnd(kernel.read_launch(builder, builder.getInt64Ty(), slot),
+                                      0U - vector_bytes);
     memory.base = builder.CreatePtrAdd(create(builder, Op::arena), offset);
   } else if (const std::uint32_t offset = kernel.layout.inline_bytes[parameter.index]) {
     memory.base = builder.CreatePtrAdd(kernel.entry->getArg(0), builder.getInt64(offset));
     memory.is_writable = false;
   } else {
-    memory.base = kernel.read_launch_pointer(builder, slot, kernel.entry->getParamAlign(1 + position).valueOrOne());
+    memory.base = kernel.read_launch_pointer(
+        builder, slot, kernel.entry->getParamAlign(1 + position).valueOrOne());
   }
   return memory;
 }
 
 Memory of_fixed_size(IRBuilderBase& builder, Value* base, std::uint64_t size, std::string name) {
-  return {.base = base, .size = builder.getInt64(size), .least_size = size, .name = std::move(name)};
+  return {
+      .base = base, .size = builder.getInt64(size), .least_size = size, .name = std::move(name)};
 }
 
 Memory locate_variable(Kernel& kernel, IRBuilderBase& builder, GlobalVariable& variable) {
@@ -60,14 +64,17 @@ Memory locate_variable(Kernel& kernel, IRBuilderBase& builder, GlobalVariable& v
     return of_fixed_size(builder, create(builder, Op::arena), 0, "a private array");
   }
   if (variable.getSection() != threadgroup_section) {
-    Memory memory = of_fixed_size(builder, &variable, size, concat("constant '", source_name(variable), "'"));
+    Memory memory =
+        of_fixed_size(builder, &variable, size, concat("constant '", source_name(variable), "'"));
     memory.is_writable = false;
     return memory;
   }
   // Kernels cast threadgroup arrays to wider types freely, and the CPU likes whole cache lines.
-  const std::uint64_t offset = alignTo(kernel.facts.threadgroup_bytes, size >= 256 ? 64 : vector_bytes);
+  const std::uint64_t offset =
+      alignTo(kernel.facts.threadgroup_bytes, size >= 256 ? 64 : vector_bytes);
   kernel.facts.threadgroup_bytes = offset + size;
-  return of_fixed_size(builder, builder.CreatePtrAdd(create(builder, Op::arena), builder.getInt64(offset)),
+  return of_fixed_size(builder,
+                       builder.CreatePtrAdd(create(builder, Op::arena), builder.getInt64(offset)),
                        size, concat("threadgroup variable '", source_name(variable), "'"));
 }
 
@@ -75,13 +82,15 @@ Memory locate_variable(Kernel& kernel, IRBuilderBase& builder, GlobalVariable& v
 
 Memories locate_memories(Kernel& kernel) {
   Function& entry = *kernel.entry;
-  const auto globals = map_to_vector(kernel.module().globals(), [](auto& g) -> Constant* { return &g; });
+  const auto globals =
+      map_to_vector(kernel.module().globals(), [](auto& g) -> Constant* { return &g; });
   convertUsersOfConstantsToInstructions(globals);
 
   Memories memories;
   IRBuilder<> builder(&*entry.getEntryBlock().begin());
   for (Argument& pointer : drop_begin(entry.args())) {
-    if (!pointer.use_empty()) memories[&pointer] = locate_parameter(kernel, builder, pointer.getArgNo() - 1);
+    if (!pointer.use_empty())
+      memories[&pointer] = locate_parameter(kernel, builder, pointer.getArgNo() - 1);
   }
   for (GlobalVariable& variable : kernel.module().globals()) {
     memories[&variable] = locate_variable(kernel, builder, variable);
@@ -92,14 +101,16 @@ Memories locate_memories(Kernel& kernel) {
     auto* variable = dyn_cast<AllocaInst>(&instruction);
     if (!variable) continue;
     // To the very top, where any access's operands can name it.
-    if (variable != &entry.getEntryBlock().front()) variable->moveBefore(entry.getEntryBlock().begin());
-    const std::uint64_t size = variable->getAllocationSize(entry.getDataLayout()).value_or(TypeSize::getZero());
+    if (variable != &entry.getEntryBlock().front())
+      variable->moveBefore(entry.getEntryBlock().begin());
+    const std::uint64_t size =
+        variable->getAllocationSize(entry.getDataLayout()).value_or(TypeSize::getZero());
     memories[variable] = of_fixed_size(builder, variable, size, "a private array");
     private_bytes = SaturatingAdd(private_bytes, size);
   }
   if (private_bytes > max_private_bytes) {
-    kernel.fail(concat("each thread needs ", private_bytes, " bytes of private memory, and the limit is ",
-                       max_private_bytes));
+    kernel.fail(concat("each thread needs ", private_bytes,
+                       " bytes of private memory, and the limit is ", max_private_bytes));
   }
   return memories;
 }
@@ -152,7 +163,8 @@ Origin OriginTracer::start_of(const Memory& memory) {
 
 Origin OriginTracer::origin_of(Value* pointer) {
   if (const auto known = origins_.find(pointer); known != origins_.end()) return known->second;
-  if (const auto* memory = memories_.find(pointer); memory != memories_.end()) return start_of(memory->second);
+  if (const auto* memory = memories_.find(pointer); memory != memories_.end())
+    return start_of(memory->second);
   auto* instruction = dyn_cast<Instruction>(pointer);
   if (!instruction) return start_of({});
   if (isa<PHINode, SelectInst>(instruction)) return trace_choice(*instruction);
@@ -162,7 +174,8 @@ Origin OriginTracer::origin_of(Value* pointer) {
   if (const auto known = origins_.find(pointer); known != origins_.end()) return known->second;
   if (isa<GetElementPtrInst>(instruction)) {
     IRBuilder<> builder(instruction);
-    Value* step = emitGEPOffset(&builder, instruction->getDataLayout(), instruction, /*NoAssumptions=*/true);
+    Value* step =
+        emitGEPOffset(&builder, instruction->getDataLayout(), instruction, /*NoAssumptions=*/true);
     const auto* so_far = dyn_cast<ConstantInt>(origin.offset);
     origin.offset = so_far && so_far->isZero() ? step : builder.CreateAdd(origin.offset, step);
   }
@@ -173,7 +186,8 @@ Origin OriginTracer::trace_choice(Instruction& choice) {
   // Within one memory, only the offset needs choosing.
   const auto sources = sources_of(&choice);
   Origin origin = start_of(sources.empty() ? Memory() : *sources.front());
-  const auto fields = ArrayRef(origin_fields).take_front(sources.size() <= 1 ? 1 : origin_fields.size());
+  const auto fields =
+      ArrayRef(origin_fields).take_front(sources.size() <= 1 ? 1 : origin_fields.size());
 
   IRBuilder<> builder(&choice);
   if (auto* select = dyn_cast<SelectInst>(&choice)) {
@@ -190,7 +204,8 @@ Origin OriginTracer::trace_choice(Instruction& choice) {
   origins_[&choice] = origin;
   for (const auto [pointer, block] : zip(phi.incoming_values(), phi.blocks())) {
     const Origin incoming = origin_of(pointer);
-    for (const auto field : fields) cast<PHINode>(origin.*field)->addIncoming(incoming.*field, block);
+    for (const auto field : fields)
+      cast<PHINode>(origin.*field)->addIncoming(incoming.*field, block);
   }
   return origin;
 }

@@ -65,13 +65,15 @@ class Translator {
     Value* a = nullptr;
     Value* b = nullptr;
     if (match(test, m_Not(m_Value(a)))) return assume(a, !outcome, known);
-    if (outcome ? match(test, m_LogicalAnd(m_Value(a), m_Value(b))) : match(test, m_LogicalOr(m_Value(a), m_Value(b)))) {
+    if (outcome ? match(test, m_LogicalAnd(m_Value(a), m_Value(b)))
+                : match(test, m_LogicalOr(m_Value(a), m_Value(b)))) {
       return assume(b, outcome, assume(a, outcome, known));
     }
     const auto* comparison = dyn_cast<ICmpInst>(test);
     if (!comparison || !is_trackable(comparison->getOperand(0))) return known;
-    return &conditions_.emplace_back(Condition{known, outcome ? comparison->getPredicate() : comparison->getInversePredicate(),
-                                               comparison->getOperand(0), comparison->getOperand(1)});
+    return &conditions_.emplace_back(
+        Condition{known, outcome ? comparison->getPredicate() : comparison->getInversePredicate(),
+                  comparison->getOperand(0), comparison->getOperand(1)});
   }
 
   const Condition* conditions_on_edge(BasicBlock* from, const BasicBlock* to) {
@@ -87,7 +89,8 @@ class Translator {
     BasicBlock* dominator = node->getIDom()->getBlock();
     const bool has_one_way_in = is_contained(successors(dominator), block) &&
                                 dominators_.dominates(BasicBlockEdge(dominator, block), block);
-    const Condition* found = has_one_way_in ? conditions_on_edge(dominator, block) : conditions_in(dominator);
+    const Condition* found =
+        has_one_way_in ? conditions_on_edge(dominator, block) : conditions_in(dominator);
     return by_block_[block] = found;
   }
 
@@ -102,33 +105,44 @@ class Translator {
   }
 
   Range fixed(const ConstantRange& range) {
-    return add({.bits = range.getBitWidth(), .low = range.getLower().getZExtValue(), .high = range.getUpper().getZExtValue()},
+    return add({.bits = range.getBitWidth(),
+                .low = range.getLower().getZExtValue(),
+                .high = range.getUpper().getZExtValue()},
                !range.isFullSet());
   }
 
   Range combine(Kind kind, unsigned code, Range a, Range b, bool is_bounded) {
-    return add({.kind = kind, .bits = steps[a.step].bits, .code = code, .a = a.step, .b = b.step}, is_bounded);
+    return add({.kind = kind, .bits = steps[a.step].bits, .code = code, .a = a.step, .b = b.step},
+               is_bounded);
   }
 
-  Range input(std::uint64_t offset, unsigned bits) { return add({.kind = Kind::input, .bits = bits, .low = offset}, true); }
+  Range input(std::uint64_t offset, unsigned bits) {
+    return add({.kind = Kind::input, .bits = bits, .low = offset}, true);
+  }
 
   Range range_of(Value* value, const Condition* conditions) {
     if (const auto* constant = dyn_cast<ConstantInt>(value)) return fixed(constant->getValue());
-    if (const auto known = ranges_.find({value, conditions}); known != ranges_.end()) return known->second;
+    if (const auto known = ranges_.find({value, conditions}); known != ranges_.end())
+      return known->second;
 
     Range range = ++work_ < max_work ? compute(value, conditions) : unknown(value);
     for (const Condition* fact = conditions; fact && ++work_ < max_work; fact = fact->parent) {
       if (fact->left != value && fact->right != value) continue;
       const bool is_left = fact->left == value;
-      const auto predicate = is_left ? fact->predicate : CmpInst::getSwappedPredicate(fact->predicate);
+      const auto predicate =
+          is_left ? fact->predicate : CmpInst::getSwappedPredicate(fact->predicate);
       const Range other = range_of(is_left ? fact->right : fact->left, fact->parent);
-      const bool caps_it = ICmpInst::isLT(predicate) || ICmpInst::isLE(predicate) || predicate == CmpInst::ICMP_EQ;
-      if (other.is_bounded) range = combine(Kind::refined, predicate, range, other, range.is_bounded || caps_it);
+      const bool caps_it =
+          ICmpInst::isLT(predicate) || ICmpInst::isLE(predicate) || predicate == CmpInst::ICMP_EQ;
+      if (other.is_bounded)
+        range = combine(Kind::refined, predicate, range, other, range.is_bounded || caps_it);
     }
     return ranges_.try_emplace({value, conditions}, range).first->second;
   }
 
-  Range unknown(const Value* value) { return fixed(ConstantRange::getFull(value->getType()->getIntegerBitWidth())); }
+  Range unknown(const Value* value) {
+    return fixed(ConstantRange::getFull(value->getType()->getIntegerBitWidth()));
+  }
 
   Range compute(Value* value, const Condition* conditions) {
     auto* instruction = dyn_cast<Instruction>(value);
@@ -140,19 +154,27 @@ class Translator {
     }
     if (op_of(value) == Op::group) {
       const std::uint64_t axis = cast<ConstantInt>(instruction->getOperand(0))->getZExtValue();
-      return combine(Kind::refined, CmpInst::ICMP_ULT, unknown(value), input(offsetof(LaunchHeader, groups) + 4 * axis, 32), true);
+      return combine(Kind::refined, CmpInst::ICMP_ULT, unknown(value),
+                     input(offsetof(LaunchHeader, groups) + 4 * axis, 32), true);
     }
 
-    const auto operand = [&](unsigned i) { return range_of(instruction->getOperand(i), conditions); };
+    const auto operand = [&](unsigned i) {
+      return range_of(instruction->getOperand(i), conditions);
+    };
     if (isa<FreezeInst>(value)) return operand(0);
     if (isa<ZExtInst, SExtInst, TruncInst>(value) && is_trackable(instruction->getOperand(0))) {
       const Range source = operand(0);
-      return add({.kind = Kind::cast, .bits = value->getType()->getIntegerBitWidth(), .code = instruction->getOpcode(), .a = source.step},
+      return add({.kind = Kind::cast,
+                  .bits = value->getType()->getIntegerBitWidth(),
+                  .code = instruction->getOpcode(),
+                  .a = source.step},
                  source.is_bounded || steps[source.step].bits <= 8);
     }
     if (auto* select = dyn_cast<SelectInst>(value)) {
-      const Range a = range_of(select->getTrueValue(), assume(select->getCondition(), true, conditions));
-      const Range b = range_of(select->getFalseValue(), assume(select->getCondition(), false, conditions));
+      const Range a =
+          range_of(select->getTrueValue(), assume(select->getCondition(), true, conditions));
+      const Range b =
+          range_of(select->getFalseValue(), assume(select->getCondition(), false, conditions));
       return combine(Kind::either, 0, a, b, a.is_bounded && b.is_bounded);
     }
     if (!isa<BinaryOperator, MinMaxIntrinsic>(value)) return unknown(value);
@@ -166,7 +188,8 @@ class Translator {
     }
     unsigned opcode = instruction->getOpcode();
     if (opcode == Instruction::Or &&
-        haveNoCommonBitsSet(instruction->getOperand(0), instruction->getOperand(1), instruction->getDataLayout())) {
+        haveNoCommonBitsSet(instruction->getOperand(0), instruction->getOperand(1),
+                            instruction->getDataLayout())) {
       opcode = Instruction::Add;
     }
     const bool caps = (opcode == Instruction::And || opcode == Instruction::URem) && b.is_bounded;
@@ -179,13 +202,16 @@ class Translator {
     APInt offset(64, 0);
     if (const auto access = Access::of(load)) {
       const APInt* constant = nullptr;
-      if (access->is_checked() || !match(access->offset(), m_APInt(constant))) return unknown(&load);
+      if (access->is_checked() || !match(access->offset(), m_APInt(constant)))
+        return unknown(&load);
       pointer = access->base();
       offset = *constant;
     }
     const unsigned bits = load.getType()->getIntegerBitWidth();
-    pointer = pointer->stripAndAccumulateConstantOffsets(load.getDataLayout(), offset, /*AllowNonInbounds=*/true);
-    if (pointer != kernel_.entry->getArg(0) || bits % 8 != 0 || offset.ugt(kernel_.layout.size - bits / 8)) {
+    pointer = pointer->stripAndAccumulateConstantOffsets(load.getDataLayout(), offset,
+                                                         /*AllowNonInbounds=*/true);
+    if (pointer != kernel_.entry->getArg(0) || bits % 8 != 0 ||
+        offset.ugt(kernel_.layout.size - bits / 8)) {
       return unknown(&load);
     }
     return input(offset.getZExtValue(), bits);
@@ -199,7 +225,8 @@ class Translator {
     outer.swap(ranges_);
 
     const auto incoming = [&](unsigned i) {
-      return range_of(phi.getIncomingValue(i), conditions_on_edge(phi.getIncomingBlock(i), phi.getParent()));
+      return range_of(phi.getIncomingValue(i),
+                      conditions_on_edge(phi.getIncomingBlock(i), phi.getParent()));
     };
     Range range = incoming(0);
     for (unsigned i = 1; i < phi.getNumIncomingValues(); ++i) {
@@ -210,8 +237,11 @@ class Translator {
     Value* step = nullptr;
     for (unsigned next = 0; next < 2 && phi.getNumIncomingValues() == 2; ++next) {
       if (!match(phi.getIncomingValue(next), m_c_Add(m_Specific(&phi), m_Value(step)))) continue;
-      range = add({.kind = Kind::induction, .bits = steps[range.step].bits, .a = incoming(1 - next).step,
-                   .b = range_of(step, nullptr).step, .c = incoming(next).step},
+      range = add({.kind = Kind::induction,
+                   .bits = steps[range.step].bits,
+                   .a = incoming(1 - next).step,
+                   .b = range_of(step, nullptr).step,
+                   .c = incoming(next).step},
                   range.is_bounded);
     }
     ranges_ = std::move(outer);
@@ -238,7 +268,8 @@ void hand_checks_to_launch(Kernel& kernel) {
     const auto obligation = translator.obligation_for(access);
     if (!obligation) continue;
     obligations.insert(*obligation);
-    if ((kernel.request.proven_objects.value_or(0) >> obligation->object & 1) != 0) settled.push_back(access);
+    if ((kernel.request.proven_objects.value_or(0) >> obligation->object & 1) != 0)
+      settled.push_back(access);
   }
   // Only now, so that the program is the same whatever has been proven.
   for (const Access& access : settled) access.drop_check();

@@ -18,23 +18,28 @@ std::uint64_t read_input(const RangeStep& step, std::span<const std::byte> block
 }
 
 /// A signed counter that only grows stays above its start, unless it can overflow.
-ConstantRange induction_range(const ConstantRange& start, const ConstantRange& step, const ConstantRange& next) {
-  if (start.isEmptySet() || step.isEmptySet() || !step.isAllNonNegative()) return start.unionWith(next);
+ConstantRange induction_range(const ConstantRange& start, const ConstantRange& step,
+                              const ConstantRange& next) {
+  if (start.isEmptySet() || step.isEmptySet() || !step.isAllNonNegative())
+    return start.unionWith(next);
   const ConstantRange above = ConstantRange::makeAllowedICmpRegion(CmpInst::ICMP_SGE, start);
-  const ConstantRange guess = start.unionWith(next.intersectWith(above, ConstantRange::Signed), ConstantRange::Signed);
-  const bool holds = above.contains(guess) &&
-                     guess.signedAddMayOverflow(step) == ConstantRange::OverflowResult::NeverOverflows;
+  const ConstantRange guess =
+      start.unionWith(next.intersectWith(above, ConstantRange::Signed), ConstantRange::Signed);
+  const bool holds = above.contains(guess) && guess.signedAddMayOverflow(step) ==
+                                                  ConstantRange::OverflowResult::NeverOverflows;
   return holds ? guess : start.unionWith(next);
 }
 
-ConstantRange evaluate(const RangeStep& step, ArrayRef<ConstantRange> earlier, std::span<const std::byte> block) {
+ConstantRange evaluate(const RangeStep& step, ArrayRef<ConstantRange> earlier,
+                       std::span<const std::byte> block) {
   switch (step.kind) {
     case Kind::constant:
       return ConstantRange::getNonEmpty(APInt(step.bits, step.low), APInt(step.bits, step.high));
     case Kind::input:
       return {APInt(step.bits, read_input(step, block))};
     case Kind::binary:
-      return earlier[step.a].binaryOp(static_cast<Instruction::BinaryOps>(step.code), earlier[step.b]);
+      return earlier[step.a].binaryOp(static_cast<Instruction::BinaryOps>(step.code),
+                                      earlier[step.b]);
     case Kind::intrinsic:
       return ConstantRange::intrinsic(step.code, {earlier[step.a], earlier[step.b]});
     case Kind::cast:
@@ -42,8 +47,8 @@ ConstantRange evaluate(const RangeStep& step, ArrayRef<ConstantRange> earlier, s
     case Kind::either:
       return earlier[step.a].unionWith(earlier[step.b]);
     case Kind::refined:
-      return earlier[step.a].intersectWith(
-          ConstantRange::makeAllowedICmpRegion(static_cast<CmpInst::Predicate>(step.code), earlier[step.b]));
+      return earlier[step.a].intersectWith(ConstantRange::makeAllowedICmpRegion(
+          static_cast<CmpInst::Predicate>(step.code), earlier[step.b]));
     case Kind::induction:
       return induction_range(earlier[step.a], earlier[step.b], earlier[step.c]);
   }
@@ -67,8 +72,8 @@ std::uint32_t Prover::prove(std::span<const std::byte> block) const {
     const ConstantRange& offset = ranges[obligation.offset];
     const std::uint64_t size = ranges[obligation.size].getUnsignedMin().getZExtValue();
     // An empty range means that no thread gets there.
-    const bool fits = offset.isEmptySet() ||
-                      (size >= obligation.bytes && offset.getUnsignedMax().ule(size - obligation.bytes));
+    const bool fits = offset.isEmptySet() || (size >= obligation.bytes &&
+                                              offset.getUnsignedMax().ule(size - obligation.bytes));
     if (!fits) proven &= ~(1U << obligation.object);
   }
   return proven;

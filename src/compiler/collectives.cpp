@@ -41,7 +41,8 @@ Constant* identity_of(Combiner combiner, Type* type) {
     case Combiner::min:
       return is_float ? ConstantFP::getInfinity(type) : ConstantInt::get(type, INT32_MAX);
     case Combiner::max:
-      return is_float ? ConstantFP::getInfinity(type, true) : ConstantInt::getSigned(type, INT32_MIN);
+      return is_float ? ConstantFP::getInfinity(type, true)
+                      : ConstantInt::getSigned(type, INT32_MIN);
     case Combiner::unsigned_min:
     case Combiner::bit_and:
       return Constant::getAllOnesValue(type);

@@ -11,7 +11,8 @@ Combiner combiner_of(const llvm::CallInst& collective);
 
 llvm::Constant* identity_of(Combiner combiner, llvm::Type* type);
 
-llvm::Value* combine(llvm::IRBuilderBase& builder, Combiner combiner, llvm::Value* a, llvm::Value* b);
+llvm::Value* combine(llvm::IRBuilderBase& builder, Combiner combiner, llvm::Value* a,
+                     llvm::Value* b);
 
 /// The first operand of a reduction or scan, or the identity where the lane is inactive.
 llvm::Value* contribution_to(llvm::IRBuilderBase& builder, llvm::CallInst& collective);

@@ -5,6 +5,7 @@
 // Unlike `noalias`, they claim nothing about barriers, across which other threads write.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include "compiler/intrinsics.h"
@@ -20,7 +21,8 @@ void tag_distinct_memories(Kernel& kernel) {
     const auto* argument = dyn_cast<Argument>(memory);
     if (!argument || argument->getArgNo() == 0) return argument != nullptr;
     const Parameter& parameter = request.kernel.parameters[argument->getArgNo() - 1];
-    return parameter.kind == Parameter::Kind::buffer && kernel.layout.inline_bytes[parameter.index] != 0;
+    return parameter.kind == Parameter::Kind::buffer &&
+           kernel.layout.inline_bytes[parameter.index] != 0;
   };
   const auto is_buffer = [&](const Value* memory) {
     const auto* argument = dyn_cast<Argument>(memory);
@@ -37,11 +39,15 @@ void tag_distinct_memories(Kernel& kernel) {
   bool writes_anywhere = false;
   for (Instruction& instruction : instructions(*kernel.entry)) {
     const Use* pointer = Access::pointer_of(instruction);
+    if (auto* copy = dyn_cast<MemIntrinsic>(&instruction)) pointer = &copy->getRawDestUse();
     if (!pointer) continue;
     SmallVector<const Value*> memories;
     getUnderlyingObjects(pointer->get(), memories, nullptr, /*MaxLookup=*/0);
     const bool is_known = all_of(memories, IsaPred<Argument, AllocaInst, GlobalVariable>);
-    if (is_known && memories.size() == 1) accesses.emplace_back(&instruction, memories[0]);
+    // The tags of an earlier run belong to another numbering.
+    instruction.setMetadata(LLVMContext::MD_tbaa, nullptr);
+    if (is_known && memories.size() == 1 && !isa<MemIntrinsic>(instruction))
+      accesses.emplace_back(&instruction, memories[0]);
     if (!isa<LoadInst>(instruction)) {
       writes_anywhere |= !is_known;
       for (const Value* memory : memories) written.insert(canonical(memory));
@@ -54,12 +60,14 @@ void tag_distinct_memories(Kernel& kernel) {
   for (const auto& [access, memory] : accesses) {
     MDNode*& tag = tags[canonical(memory)];
     if (!tag) {
-      MDNode* type = metadata.createTBAAScalarTypeNode("memory " + std::to_string(tags.size()), root);
+      MDNode* type =
+          metadata.createTBAAScalarTypeNode("memory " + std::to_string(tags.size()), root);
       tag = metadata.createTBAAStructTagNode(type, type, 0);
     }
     access->setMetadata(LLVMContext::MD_tbaa, tag);
 
-    const bool is_read_only = is_buffer(memory) && !writes_anywhere && !written.contains(canonical(memory));
+    const bool is_read_only =
+        is_buffer(memory) && !writes_anywhere && !written.contains(canonical(memory));
     const auto* load = dyn_cast<LoadInst>(access);
     if (load && load->isSimple() && (is_read_only || is_inline(memory))) {
       access->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(kernel.context(), {}));

@@ -16,7 +16,8 @@ void normalize_control_flow(Function& function, PassRunner& passes) {
 Divergence::Divergence(Function& function)
     : dominators_(function), loops_(dominators_), uniformity_(function) {
   // Reverse post-order ranks the siblings of the dominator tree until the real order is known.
-  for (const auto [rank, block] : enumerate(ReversePostOrderTraversal(&function))) indices_[block] = rank;
+  for (const auto [rank, block] : enumerate(ReversePostOrderTraversal(&function)))
+    indices_[block] = rank;
   Postponed exits;
   place_in_order({&function.getEntryBlock()}, exits);
   for (const auto [index, block] : enumerate(order_)) indices_[block] = index;
@@ -89,7 +90,8 @@ void Divergence::find_waiting_blocks() {
 bool Divergence::mark_joined_values() {
   bool changed = false;
   for (const BasicBlock* block : order_) {
-    if (none_of(predecessors(block), [&](auto* from) { return joins_waiting_lanes(from, block); })) {
+    if (none_of(predecessors(block),
+                [&](auto* from) { return joins_waiting_lanes(from, block); })) {
       continue;
     }
     for (const PHINode& phi : block->phis()) changed |= uniformity_.mark_varying(phi);

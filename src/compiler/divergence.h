@@ -33,7 +33,9 @@ class Divergence {
   unsigned index_of(const llvm::BasicBlock* block) const { return indices_.lookup(block); }
 
   /// Whether every lane is active whenever the block runs.
-  bool is_converged(const llvm::BasicBlock* block) const { return waiting_[index_of(block)].none(); }
+  bool is_converged(const llvm::BasicBlock* block) const {
+    return waiting_[index_of(block)].none();
+  }
   bool has_divergent_branch(const llvm::BasicBlock* block) const {
     return uniformity_.is_varying(block->getTerminator());
   }

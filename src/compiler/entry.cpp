@@ -28,7 +28,8 @@ class ThreadGeometry {
     Axes origin{};
     for (unsigned axis = 0; axis < 3; ++axis) {
       const auto read = [&](std::size_t field) {
-        return kernel.read_launch(builder, builder.getInt32Ty(), field + axis * sizeof(std::uint32_t));
+        return kernel.read_launch(builder, builder.getInt32Ty(),
+                                  field + axis * sizeof(std::uint32_t));
       };
       threads_[axis] = read(offsetof(LaunchHeader, threads));
       groups_[axis] = read(offsetof(LaunchHeader, groups));
@@ -36,18 +37,20 @@ class ThreadGeometry {
       requested_[axis] = actual_[axis] = constant(shape_.group_size[axis]);
       origin[axis] = builder.CreateMul(group_[axis], requested_[axis]);
       if (shape_.edges != Edges::whole && shape_.group_size[axis] > 1) {
-        actual_[axis] = builder.CreateBinaryIntrinsic(Intrinsic::umin, requested_[axis],
-                                                      builder.CreateSub(threads_[axis], origin[axis]));
+        actual_[axis] = builder.CreateBinaryIntrinsic(
+            Intrinsic::umin, requested_[axis], builder.CreateSub(threads_[axis], origin[axis]));
       }
     }
     local_ = shape_.edges == Edges::repacked ? repacked_position() : regular_position();
-    for (unsigned axis = 0; axis < 3; ++axis) position_[axis] = builder.CreateAdd(origin[axis], local_[axis]);
+    for (unsigned axis = 0; axis < 3; ++axis)
+      position_[axis] = builder.CreateAdd(origin[axis], local_[axis]);
   }
 
   Value* is_real_thread() {
     if (shape_.edges == Edges::repacked) return builder_.CreateICmpULT(linear_, product(actual_));
     Value* real = builder_.getTrue();
-    if (shape_.threads() % simd_width != 0) real = builder_.CreateICmpULT(linear_, product(requested_));
+    if (shape_.threads() % simd_width != 0)
+      real = builder_.CreateICmpULT(linear_, product(requested_));
     for (unsigned axis = 0; axis < 3; ++axis) {
       if (actual_[axis] == requested_[axis]) continue;
       real = builder_.CreateAnd(builder_.CreateICmpULT(position_[axis], threads_[axis]), real);
@@ -112,13 +115,15 @@ class ThreadGeometry {
   }
 
   Value* runs_of(unsigned width, const Axes& size) {
-    return builder_.CreateUDiv(builder_.CreateAdd(product(size), constant(width - 1)), constant(width));
+    return builder_.CreateUDiv(builder_.CreateAdd(product(size), constant(width - 1)),
+                               constant(width));
   }
 
   /// Where rows are whole simdgroups, leaving the lane out shows that the result is uniform.
   Value* linear_over(unsigned divisor) {
     if (divisor == shape_.threads()) return constant(0);
-    if (divisor % simd_width == 0) return builder_.CreateUDiv(simdgroup_, constant(divisor / simd_width));
+    if (divisor % simd_width == 0)
+      return builder_.CreateUDiv(simdgroup_, constant(divisor / simd_width));
     return builder_.CreateUDiv(linear_, constant(divisor));
   }
 
@@ -198,7 +203,8 @@ void build_entry(Kernel& kernel) {
       continue;
     }
     // Each launch sees to both.
-    entry->addParamAttr(1 + position, Attribute::getWithAlignment(context, alignment_of(parameter, kernel)));
+    entry->addParamAttr(1 + position,
+                        Attribute::getWithAlignment(context, alignment_of(parameter, kernel)));
     if (parameter.is_reference && !parameter.is_optional && parameter.type.size > 0) {
       entry->addDereferenceableParamAttr(1 + position, parameter.type.size);
     }

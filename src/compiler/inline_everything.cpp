@@ -20,7 +20,8 @@ class Inliner {
 
   void flatten(Function& function) {
     if (!in_progress_.insert(&function).second) {
-      kernel_.fail("'" + source_name(function) + "' is recursive; only tail recursion is supported");
+      kernel_.fail("'" + source_name(function) +
+                   "' is recursive; only tail recursion is supported");
     }
     // First, so that the side of `if (__am_on_gpu())` that is not for us is never inlined.
     simplify(function);
@@ -60,7 +61,8 @@ class Inliner {
         kernel_.fail("it has over " + Twine(max_instructions) + " instructions once inlined");
       }
       InlineFunctionInfo info;
-      const InlineResult result = InlineFunction(*call, info, false, nullptr, /*InsertLifetime=*/false);
+      const InlineResult result =
+          InlineFunction(*call, info, false, nullptr, /*InsertLifetime=*/false);
       if (!result.isSuccess()) kernel_.fail(result.getFailureReason());
     }
     return !calls.empty();

@@ -98,7 +98,8 @@ CallInst* create(IRBuilderBase& builder, Op op, ArrayRef<Value*> operands) {
 
 SmallVector<CallInst*> calls_of(Function& function, Op op) {
   SmallVector<CallInst*> calls;
-  const Function* declaration = function.getParent()->getFunction(names[static_cast<std::size_t>(op)]);
+  const Function* declaration =
+      function.getParent()->getFunction(names[static_cast<std::size_t>(op)]);
   if (!declaration || declaration->use_empty()) return calls;
   for (Instruction& instruction : instructions(function)) {
     auto* call = dyn_cast<CallInst>(&instruction);
@@ -141,7 +142,8 @@ std::vector<Access> Access::all_in(Function& function) {
 
 Use* Access::pointer_of(Instruction& instruction) {
   if (isa<StoreInst>(instruction)) return &instruction.getOperandUse(1);
-  if (isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction)) return &instruction.getOperandUse(0);
+  if (isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction))
+    return &instruction.getOperandUse(0);
   return nullptr;
 }
 

@@ -57,12 +57,15 @@ enum class Combiner : std::uint8_t {
   bit_xor,
 };
 
-constexpr bool is_collective(Op op) { return op >= Op::threadgroup_barrier && op <= Op::scan_float; }
+constexpr bool is_collective(Op op) {
+  return op >= Op::threadgroup_barrier && op <= Op::scan_float;
+}
 
 /// The operation that `value` calls, or that it is the declaration of.
 Op op_of(const llvm::Value* value);
 
-llvm::CallInst* create(llvm::IRBuilderBase& builder, Op op, llvm::ArrayRef<llvm::Value*> operands = {});
+llvm::CallInst* create(llvm::IRBuilderBase& builder, Op op,
+                       llvm::ArrayRef<llvm::Value*> operands = {});
 
 /// The calls of `op` in a function, in layout order.
 llvm::SmallVector<llvm::CallInst*> calls_of(llvm::Function& function, Op op);
@@ -90,7 +93,9 @@ class Access {
   static llvm::Type* type_of(const llvm::Instruction& instruction);
 
   llvm::Instruction& instruction() const { return *instruction_; }
-  llvm::CallInst& address() const { return *llvm::cast<llvm::CallInst>(pointer_of(*instruction_)->get()); }
+  llvm::CallInst& address() const {
+    return *llvm::cast<llvm::CallInst>(pointer_of(*instruction_)->get());
+  }
 
   enum Operand : std::uint8_t {
     base_operand,
@@ -113,9 +118,15 @@ class Access {
     return llvm::cast<llvm::ConstantInt>(address().getArgOperand(checked_operand))->isOne();
   }
   void drop_check() const {
-    address().setArgOperand(checked_operand, llvm::ConstantInt::getFalse(instruction_->getContext()));
+    address().setArgOperand(checked_operand,
+                            llvm::ConstantInt::getFalse(instruction_->getContext()));
   }
   llvm::Value* active() const { return address().getArgOperand(active_operand); }
+
+  void restrict_to(llvm::Value* condition) const {
+    address().setArgOperand(active_operand,
+                            llvm::IRBuilder<>(&address()).CreateLogicalAnd(condition, active()));
+  }
 
   llvm::Type* type() const { return type_of(*instruction_); }
   std::uint64_t bytes() const { return instruction_->getDataLayout().getTypeStoreSize(type()); }

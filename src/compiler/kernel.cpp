@@ -22,7 +22,8 @@ void check(llvm::Error error) {
 void collect(Constant& root, Globals& found) {
   const auto add_operands = [&](User& user) {
     for (Value* operand : user.operands()) {
-      if (isa<Constant>(operand) && !isa<ConstantData>(operand)) found.insert(cast<Constant>(operand));
+      if (isa<Constant>(operand) && !isa<ConstantData>(operand))
+        found.insert(cast<Constant>(operand));
     }
   };
   std::size_t next = found.size();
@@ -45,7 +46,8 @@ std::vector<Function*> collect_initializers(Module& module, Globals& needed) {
   }
   const auto is_needed_variable = [&](Constant* global) {
     const auto* variable = dyn_cast<GlobalVariable>(global);
-    return variable && variable->hasInitializer() && !variable->isConstant() && needed.contains(global);
+    return variable && variable->hasInitializer() && !variable->isConstant() &&
+           needed.contains(global);
   };
   for (std::size_t before = 0; before != needed.size();) {
     before = needed.size();
@@ -99,16 +101,19 @@ Kernel::Kernel(const KernelRequest& request, DeviceTraits traits, const TargetMa
 }
 
 LoadInst* Kernel::read_launch(IRBuilderBase& builder, Type* type, std::size_t offset) const {
-  Value* address = builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), entry->getArg(0), offset);
+  Value* address =
+      builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), entry->getArg(0), offset);
   LoadInst* load = builder.CreateLoad(type, address);
   load->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(builder.getContext(), {}));
   return load;
 }
 
-Value* Kernel::read_launch_pointer(IRBuilderBase& builder, std::size_t offset, Align alignment) const {
+Value* Kernel::read_launch_pointer(IRBuilderBase& builder, std::size_t offset,
+                                   Align alignment) const {
   LoadInst* pointer = read_launch(builder, builder.getPtrTy(traits.buffer_address_space), offset);
   pointer->setMetadata(LLVMContext::MD_align,
-                       MDNode::get(builder.getContext(), ConstantAsMetadata::get(builder.getInt64(alignment.value()))));
+                       MDNode::get(builder.getContext(),
+                                   ConstantAsMetadata::get(builder.getInt64(alignment.value()))));
   return builder.CreateAddrSpaceCast(pointer, builder.getPtrTy());
 }
 

@@ -35,9 +35,11 @@ class Kernel {
   llvm::ArrayRef<llvm::Function*> initializers() const { return initializers_; }
 
   /// Reads the launch block, which is the entry's first argument.
-  llvm::LoadInst* read_launch(llvm::IRBuilderBase& builder, llvm::Type* type, std::size_t offset) const;
+  llvm::LoadInst* read_launch(llvm::IRBuilderBase& builder, llvm::Type* type,
+                              std::size_t offset) const;
   /// The same for a pointer into device memory; the result is a generic pointer.
-  llvm::Value* read_launch_pointer(llvm::IRBuilderBase& builder, std::size_t offset, llvm::Align alignment = {}) const;
+  llvm::Value* read_launch_pointer(llvm::IRBuilderBase& builder, std::size_t offset,
+                                   llvm::Align alignment = {}) const;
 
   /// Throws a `CompileError` that names the kernel.
   [[noreturn]] void fail(const llvm::Twine& reason) const;

@@ -22,7 +22,8 @@ struct KernelRequest {
   const ConstantBytes& constants;
   Specialization specialization;
   bool guards = true;
-  /// What `Prover` found. Without it, a device that has obligations for the launch gives only facts.
+  /// What `Prover` found. Without it, a device that has obligations for the launch gives only
+  /// facts.
   std::optional<std::uint32_t> proven_objects;
 };
 
@@ -32,6 +33,8 @@ struct KernelFacts {
   std::uint64_t threadgroup_bytes = 0;
   /// On the CPU: private arrays and the values that cross barriers, for all simdgroups.
   std::uint64_t frame_bytes = 0;
+  /// On a GPU: how many neighbours along x one block runs.
+  std::uint32_t groups_per_block = 1;
   /// Bit i stands for index i.
   std::uint32_t used_buffers = 0;
   std::uint32_t written_buffers = 0;

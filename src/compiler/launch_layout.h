@@ -69,6 +69,8 @@ struct Specialization {
   bool disjoint = true;
   /// On a GPU: every buffer is under 2 GiB, and the grid fits one launch.
   bool is_compact = false;
+  /// On a GPU: there are threadgroups to spare along x, and the kernel does not tell them apart.
+  bool is_wide = false;
   /// On a GPU, bit i says that buffer i starts and ends on a multiple of `vector_bytes`. Only then
   /// may its accesses merge: a merged one could otherwise straddle the end.
   std::uint32_t whole_vectors = 0;

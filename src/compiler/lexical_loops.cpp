@@ -57,7 +57,8 @@ bool pin_one_loop(Function& function, const Blocks& collective) {
     bool changed = false;
     for (BasicBlock* block : lexical_extent(*loop)) {
       if (loop->contains(block) || !collective.contains(block) ||
-          !dominators.isReachableFromEntry(block) || !dominators.dominates(loop->getHeader(), block)) {
+          !dominators.isReachableFromEntry(block) ||
+          !dominators.dominates(loop->getHeader(), block)) {
         continue;
       }
       BasicBlock* rest = block->splitBasicBlock(block->getTerminator());

@@ -4,7 +4,8 @@
 //                                        if (any(m & !c)) x = m & !c ? g() : x;
 //
 // Uniform branches stay as they are. Masks and phis go through variables while the edges move, and
-// come back as SSA values at the end. The order preserves dominance, so other values need no repair.
+// come back as SSA values at the end. The order preserves dominance, so other values need no
+// repair.
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
@@ -76,7 +77,8 @@ class Linearizer {
     }
     // A header keeps its lanes only if none leaves the loop ahead of the others.
     const bool is_header = loops.isLoopHeader(block);
-    const unsigned last = divergence_.index_of(is_header ? loops.getLoopFor(block)->getLoopLatch() : block);
+    const unsigned last =
+        divergence_.index_of(is_header ? loops.getLoopFor(block)->getLoopLatch() : block);
     for (unsigned index = divergence_.index_of(dominator); index < last; ++index) {
       if (last_deferred_[index] > last) return nullptr;
     }
@@ -85,7 +87,8 @@ class Linearizer {
 
   bool can_run_without_lanes(BasicBlock* block) const {
     const BasicBlock* successor = block->getSingleSuccessor();
-    if (!successor || successor->getSinglePredecessor() || divergence_.loops().isLoopHeader(successor)) {
+    if (!successor || successor->getSinglePredecessor() ||
+        divergence_.loops().isLoopHeader(successor)) {
       return false;
     }
     const auto body = make_range(block->getFirstNonPHIIt(), block->getTerminator()->getIterator());
@@ -143,7 +146,8 @@ class Linearizer {
       const Op op = op_of(&instruction);
       if (op != Op::address && !is_collective(op)) continue;
       // Every lane makes a uniform read, so that every lane has its result.
-      const bool is_uniform_read = op == Op::address && instruction.hasOneUse() && isa<LoadInst>(instruction.user_back()) &&
+      const bool is_uniform_read = op == Op::address && instruction.hasOneUse() &&
+                                   isa<LoadInst>(instruction.user_back()) &&
                                    divergence_.uniformity().is_uniform(instruction.user_back());
       auto& call = cast<CallInst>(instruction);
       if (!is_uniform_read) call.setArgOperand(call.arg_size() - 1, blocks_[block].mask);
@@ -162,17 +166,21 @@ class Linearizer {
       if (branch->isConditional()) {
         Value* condition = branch->getCondition();
         // A logical and, as the condition can be poison in inactive lanes.
-        taking = builder_.CreateLogicalAnd(taking, edge == 0 ? condition : builder_.CreateNot(condition));
+        taking = builder_.CreateLogicalAnd(taking,
+                                           edge == 0 ? condition : builder_.CreateNot(condition));
       }
 
       const Block& target = blocks_[successor];
       if (target.arrivals) {
-        Value* before = joins ? builder_.CreateLoad(builder_.getInt1Ty(), target.arrivals) : nullptr;
+        Value* before =
+            joins ? builder_.CreateLoad(builder_.getInt1Ty(), target.arrivals) : nullptr;
         builder_.CreateStore(joins ? builder_.CreateOr(before, taking) : taking, target.arrivals);
       }
       for (const auto& [phi, variable] : target.phis) {
         Value* value = phi->getIncomingValueForBlock(block);
-        if (joins) value = builder_.CreateSelect(taking, value, builder_.CreateLoad(phi->getType(), variable));
+        if (joins)
+          value =
+              builder_.CreateSelect(taking, value, builder_.CreateLoad(phi->getType(), variable));
         builder_.CreateStore(value, variable);
       }
     }

@@ -27,13 +27,15 @@ class CopyExpander {
   }
 
   void expand() {
-    Value* count = builder_.CreateUDiv(builder_.CreateZExt(copy_.getLength(), builder_.getInt64Ty()),
-                                       builder_.getInt64(piece_bytes_));
+    Value* count =
+        builder_.CreateUDiv(builder_.CreateZExt(copy_.getLength(), builder_.getInt64Ty()),
+                            builder_.getInt64(piece_bytes_));
     const auto* known = dyn_cast<ConstantInt>(count);
     if (known && known->getZExtValue() <= max_unrolled_pieces) {
       // All loads first: they can then merge, and the two sides may overlap.
       SmallVector<Value*> pieces;
-      for (std::uint64_t i = 0; i < known->getZExtValue(); ++i) pieces.push_back(read(builder_.getInt64(i)));
+      for (std::uint64_t i = 0; i < known->getZExtValue(); ++i)
+        pieces.push_back(read(builder_.getInt64(i)));
       for (const auto [i, piece] : enumerate(pieces)) write(builder_.getInt64(i), piece);
     } else {
       expand_as_loop(count);
@@ -43,7 +45,8 @@ class CopyExpander {
 
  private:
   void expand_as_loop(Value* count) {
-    Instruction* nonempty = SplitBlockAndInsertIfThen(builder_.CreateIsNotNull(count), &copy_, false);
+    Instruction* nonempty =
+        SplitBlockAndInsertIfThen(builder_.CreateIsNotNull(count), &copy_, false);
     auto [body, index] = SplitBlockAndInsertSimpleForLoop(count, nonempty->getIterator());
     builder_.SetInsertPoint(body);
     if (const auto* move = dyn_cast<MemMoveInst>(&copy_)) {
@@ -62,11 +65,13 @@ class CopyExpander {
   Value* read(Value* index) {
     if (const auto* fill = dyn_cast<MemSetInst>(&copy_)) {
       const APInt ones = APInt::getSplat(piece_->getBitWidth(), APInt(8, 1));
-      return builder_.CreateMul(builder_.CreateZExt(fill->getValue(), piece_), builder_.getInt(ones));
+      return builder_.CreateMul(builder_.CreateZExt(fill->getValue(), piece_),
+                                builder_.getInt(ones));
     }
     const auto& transfer = cast<MemTransferInst>(copy_);
-    return builder_.CreateAlignedLoad(piece_, builder_.CreateGEP(piece_, transfer.getRawSource(), index),
-                                      alignment_at(transfer.getSourceAlign(), index), copy_.isVolatile());
+    return builder_.CreateAlignedLoad(
+        piece_, builder_.CreateGEP(piece_, transfer.getRawSource(), index),
+        alignment_at(transfer.getSourceAlign(), index), copy_.isVolatile());
   }
 
   void write(Value* index, Value* piece) {

@@ -19,7 +19,8 @@ using namespace llvm;
 
 void mask_shift_count(BinaryOperator& shift) {
   IRBuilder<> builder(&shift);
-  shift.setOperand(1, builder.CreateAnd(shift.getOperand(1), shift.getType()->getScalarSizeInBits() - 1));
+  shift.setOperand(
+      1, builder.CreateAnd(shift.getOperand(1), shift.getType()->getScalarSizeInBits() - 1));
 }
 
 void protect_division(BinaryOperator& division) {
@@ -46,13 +47,15 @@ void saturate_conversion(CastInst& conversion) {
   IRBuilder<> builder(&conversion);
   Value* operand = conversion.getOperand(0);
   conversion.replaceAllUsesWith(builder.CreateIntrinsic(
-      conversion.getType(), isa<FPToSIInst>(conversion) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat,
-      {operand}));
+      conversion.getType(),
+      isa<FPToSIInst>(conversion) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat, {operand}));
   conversion.eraseFromParent();
 }
 
 /// The maths library chooses its own roundings.
-bool is_maths_routine(const Function& function) { return function.getName().contains("10__anymetal"); }
+bool is_maths_routine(const Function& function) {
+  return function.getName().contains("10__anymetal");
+}
 
 }  // namespace
 
@@ -65,8 +68,10 @@ void apply_metal_semantics(Kernel& kernel, Function& function) {
   function.addFnAttr(Attribute::NullPointerIsValid);
 
   const bool fast_math = kernel.request.library.fast_math;
-  lower_calls(function, Op::on_gpu, [&](auto& builder, auto&) { return builder.getInt1(kernel.traits.is_gpu); });
-  lower_calls(function, Op::fast_math, [&](auto& builder, auto&) { return builder.getInt1(fast_math); });
+  lower_calls(function, Op::on_gpu,
+              [&](auto& builder, auto&) { return builder.getInt1(kernel.traits.is_gpu); });
+  lower_calls(function, Op::fast_math,
+              [&](auto& builder, auto&) { return builder.getInt1(fast_math); });
 
   FastMathFlags flags;
   if (fast_math && !is_maths_routine(function)) {

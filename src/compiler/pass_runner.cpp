@@ -88,8 +88,8 @@ std::string generate_code(Module& module, TargetMachine& machine, bool as_text) 
   SmallString<0> code;
   raw_svector_ostream out(code);
   legacy::PassManager passes;
-  machine.addPassesToEmitFile(passes, out, nullptr,
-                              as_text ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile);
+  machine.addPassesToEmitFile(
+      passes, out, nullptr, as_text ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile);
   passes.run(module);
   return std::string(code);
 }

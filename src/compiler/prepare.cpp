@@ -24,7 +24,8 @@ void optimize(Kernel& kernel, PassRunner& passes) {
   };
 
   promote_private_memory();
-  passes.run(entry, "loop(loop-rotate),simplifycfg");
+  tag_distinct_memories(kernel);
+  passes.run(entry, "loop-mssa(licm<allowspeculation>,loop-rotate),early-cse,simplifycfg");
   for (int round = 0; round < max_unroll_rounds && unroll_loops(kernel, passes); ++round) {
     passes.run(entry, "simplifycfg,instsimplify");
     promote_private_memory();
@@ -34,7 +35,8 @@ void optimize(Kernel& kernel, PassRunner& passes) {
   tag_distinct_memories(kernel);
   // Removing partial redundancies would put addresses into phis, where their strides are lost.
   passes.run(entry,
-             "gvn<no-pre;no-load-pre>,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),dse,adce,"
+             "gvn<no-pre;no-load-pre>,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm<"
+             "allowspeculation>),dse,adce,"
              "simplifycfg");
   expand_memory_copies(entry);
 }
@@ -46,7 +48,8 @@ void make_every_path_return(Function& entry) {
       IRBuilder<>(&instruction).CreateRetVoid();
       instruction.eraseFromParent();
     } else if (const auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
-      const bool is_hint = call->isAssumeLikeIntrinsic() || call->getIntrinsicID() == Intrinsic::trap ||
+      const bool is_hint = call->isAssumeLikeIntrinsic() ||
+                           call->getIntrinsicID() == Intrinsic::trap ||
                            call->getIntrinsicID() == Intrinsic::prefetch;
       if (is_hint && call->use_empty()) instruction.eraseFromParent();
     }

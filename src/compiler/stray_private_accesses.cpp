@@ -17,8 +17,8 @@ void expose_stray_private_accesses(Function& function) {
     Use* pointer = Access::pointer_of(instruction);
     if (!pointer || isa<Argument, GlobalValue>(pointer->get())) continue;
     APInt offset(64, 0);
-    const auto* variable = dyn_cast<AllocaInst>(
-        pointer->get()->stripAndAccumulateConstantOffsets(layout, offset, /*AllowNonInbounds=*/true));
+    const auto* variable = dyn_cast<AllocaInst>(pointer->get()->stripAndAccumulateConstantOffsets(
+        layout, offset, /*AllowNonInbounds=*/true));
     const auto size = variable ? variable->getAllocationSize(layout) : std::nullopt;
     const std::uint64_t bytes = layout.getTypeStoreSize(Access::type_of(instruction));
     if (!size || (offset.ule(*size) && bytes <= *size - offset.getZExtValue())) continue;

@@ -14,8 +14,8 @@ Uniformity::Uniformity(Function& function) {
     const bool has_value_per_lane = isa<AllocaInst>(instruction) || op == Op::lane ||
                                     op == Op::scan_int || op == Op::scan_float;
     // Lanes that read at different moments can see different values.
-    const bool is_racing_read =
-        !isa<StoreInst, FenceInst>(instruction) && (instruction.isAtomic() || instruction.isVolatile());
+    const bool is_racing_read = !isa<StoreInst, FenceInst>(instruction) &&
+                                (instruction.isAtomic() || instruction.isVolatile());
     if (has_value_per_lane || is_racing_read) mark_varying(instruction);
   }
 }

@@ -37,7 +37,8 @@ class Grouper {
 
  private:
   void add(const Access& access) {
-    const auto* joined = find_if(open_, [&](std::size_t index) { return join(groups[index], access); });
+    const auto* joined =
+        find_if(open_, [&](std::size_t index) { return join(groups[index], access); });
     const std::size_t own = joined != open_.end() ? *joined : groups.size();
     if (own == groups.size()) {
       groups.push_back({{access}, {0}});
@@ -65,15 +66,16 @@ class Grouper {
 
   bool join(AccessGroup& group, const Access& access) {
     const Access& first = group.first();
-    if (first.instruction().getOpcode() != access.instruction().getOpcode() || reach_of(access) == 0 ||
-        first.bytes() != access.bytes() || first.base() != access.base() ||
+    if (first.instruction().getOpcode() != access.instruction().getOpcode() ||
+        reach_of(access) == 0 || first.bytes() != access.bytes() || first.base() != access.base() ||
         first.size() != access.size() || first.active() != access.active() ||
         lanes_.is_uniform(first.offset()) != lanes_.is_uniform(access.offset())) {
       return false;
     }
     const auto distance = evolution_.computeConstantDifference(evolution_.getSCEV(access.offset()),
                                                                evolution_.getSCEV(first.offset()));
-    if (!distance || distance->abs().uge(reach_of(first)) || distance->abs().urem(access.bytes()) != 0) {
+    if (!distance || distance->abs().uge(reach_of(first)) ||
+        distance->abs().urem(access.bytes()) != 0) {
       return false;
     }
     const std::int64_t delta = distance->getSExtValue();
@@ -93,7 +95,8 @@ class Grouper {
 
 }  // namespace
 
-std::vector<AccessGroup> group_accesses(Function& function, Lanes& lanes, ScalarEvolution& evolution) {
+std::vector<AccessGroup> group_accesses(Function& function, Lanes& lanes,
+                                        ScalarEvolution& evolution) {
   Grouper grouper(lanes, evolution);
   for (BasicBlock& block : function) grouper.visit(block);
   return std::move(grouper.groups);

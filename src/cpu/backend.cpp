@@ -80,8 +80,8 @@ class CpuStream final : public Stream {
         const std::uint64_t row = begin / width;
         const std::uint64_t x = begin % width;
         const std::uint64_t count = std::min(width - x, end - begin);
-        executable.kernel.function()(launch.block.data(), scratch, scratch + arena_bytes, x, x + count,
-                                     row % height, row / height);
+        executable.kernel.function()(launch.block.data(), scratch, scratch + arena_bytes, x,
+                                     x + count, row % height, row / height);
         begin += count;
       }
     };

@@ -64,8 +64,9 @@ bool host_has(std::string_view feature) {
 }
 
 std::unique_ptr<TargetMachine> make_host_machine() {
-  return std::unique_ptr<TargetMachine>(host_target().createTargetMachine(
-      host_triple(), host().model, host().features, TargetOptions(), Reloc::PIC_, CodeModel::Small));
+  return std::unique_ptr<TargetMachine>(
+      host_target().createTargetMachine(host_triple(), host().model, host().features,
+                                        TargetOptions(), Reloc::PIC_, CodeModel::Small));
 }
 
 void tune_for_host(Function& function) {

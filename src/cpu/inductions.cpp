@@ -51,16 +51,20 @@ class InductionSplitter {
     if (isa<PHINode>(value) && !dominators_.dominates(instruction, &phi)) {
       return SmallVector<Use*, 2>(make_pointer_range(instruction->operands()));
     }
-    const auto is_uniform = [&](unsigned i) { return uniformity_.is_uniform(instruction->getOperand(i)); };
+    const auto is_uniform = [&](unsigned i) {
+      return uniformity_.is_uniform(instruction->getOperand(i));
+    };
     const auto operand = [&](unsigned i) { return &instruction->getOperandUse(i); };
     const unsigned opcode = instruction->getOpcode();
     if (opcode == Instruction::Select && is_uniform(0)) return {operand(1), operand(2)};
-    if ((opcode == Instruction::Add || opcode == Instruction::Sub) && is_uniform(1)) return {operand(0)};
+    if ((opcode == Instruction::Add || opcode == Instruction::Sub) && is_uniform(1))
+      return {operand(0)};
     if (opcode == Instruction::Add && is_uniform(0)) return {operand(1)};
     return {};
   }
 
-  /// Collects in `web_` all that flows into the phi, and returns its only source, if it has but one.
+  /// Collects in `web_` all that flows into the phi, and returns its only source, if it has but
+  /// one.
   Value* find_start(PHINode& phi) {
     web_.clear();
     web_.insert(&phi);
@@ -75,7 +79,8 @@ class InductionSplitter {
       start = value;
     }
     const auto is_available = [&](Value* member) {
-      return member == start || !isa<PHINode>(member) || dominators_.dominates(start, cast<PHINode>(member));
+      return member == start || !isa<PHINode>(member) ||
+             dominators_.dominates(start, cast<PHINode>(member));
     };
     return start && all_of(web_, is_available) ? start : nullptr;
   }

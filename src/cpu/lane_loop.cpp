@@ -16,8 +16,10 @@ constexpr Align temporary_alignment = Align::Constant<64>();
 
 /// In memory a bool takes a byte, and a vector of them would take a bit each.
 Type* stored_type(Type* type) {
-  return type->isIntegerTy() ? IntegerType::get(type->getContext(), PowerOf2Ceil(std::max(8U, type->getIntegerBitWidth())))
-                             : lane_type(type);
+  return type->isIntegerTy()
+             ? IntegerType::get(type->getContext(),
+                                PowerOf2Ceil(std::max(8U, type->getIntegerBitWidth())))
+             : lane_type(type);
 }
 
 /// The last steps from an index to a byte offset, which is twice as wide.
@@ -54,7 +56,8 @@ Value* Temporaries::sink() {
 LaneLoop::LaneLoop(IRBuilderBase& builder, Lanes& lanes, Temporaries& temporaries, Value* mask)
     : builder_(builder), lanes_(lanes), temporaries_(temporaries) {
   BasicBlock* before = builder.GetInsertBlock();
-  auto* body = BasicBlock::Create(builder.getContext(), "lane", before->getParent(), before->getNextNode());
+  auto* body =
+      BasicBlock::Create(builder.getContext(), "lane", before->getParent(), before->getNextNode());
   Value* active = lanes.bits(builder, mask);
   entrance_ = builder.CreateBr(body);
   builder.SetInsertPoint(body);
@@ -83,7 +86,8 @@ Value* LaneLoop::read(Value* value) {
     Value* temporary = temporaries_.at(temporaries_in_use_++);
     before.CreateAlignedStore(convert(before, lanes_.vector(before, value), wide_type(stored)),
                               temporary, temporary_alignment);
-    result = convert(builder_, builder_.CreateLoad(stored, lane_of(temporary, stored)), value->getType());
+    result = convert(builder_, builder_.CreateLoad(stored, lane_of(temporary, stored)),
+                     value->getType());
   }
   return values_[value] = result;
 }
@@ -97,15 +101,18 @@ void LaneLoop::yield(Value* value) {
 
 SmallVector<Value*> LaneLoop::close() {
   BasicBlock* last = builder_.GetInsertBlock();
-  auto* after = BasicBlock::Create(builder_.getContext(), "", last->getParent(), last->getNextNode());
-  Value* rest = builder_.CreateAnd(remaining_, builder_.CreateSub(remaining_, builder_.getInt32(1)));
+  auto* after =
+      BasicBlock::Create(builder_.getContext(), "", last->getParent(), last->getNextNode());
+  Value* rest =
+      builder_.CreateAnd(remaining_, builder_.CreateSub(remaining_, builder_.getInt32(1)));
   remaining_->addIncoming(rest, last);
   builder_.CreateCondBr(builder_.CreateIsNotNull(rest), remaining_->getParent(), after);
 
   builder_.SetInsertPoint(after);
   return map_to_vector(results_, [&](const auto& result) {
     const auto [temporary, type] = result;
-    Value* stored = builder_.CreateAlignedLoad(wide_type(stored_type(type)), temporary, temporary_alignment);
+    Value* stored =
+        builder_.CreateAlignedLoad(wide_type(stored_type(type)), temporary, temporary_alignment);
     return convert(builder_, stored, wide_type(type));
   });
 }

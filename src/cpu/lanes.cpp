@@ -71,7 +71,8 @@ void Lanes::finish() {
     for (const auto [value, block] : zip(phi->incoming_values(), phi->blocks())) {
       IRBuilder<> builder(block->getTerminator());
       const int earlier = wide->getBasicBlockIndex(block);
-      wide->addIncoming(earlier < 0 ? vector(builder, value) : wide->getIncomingValue(earlier), block);
+      wide->addIncoming(earlier < 0 ? vector(builder, value) : wide->getIncomingValue(earlier),
+                        block);
     }
   }
 }
@@ -87,7 +88,8 @@ Value* Lanes::scalar(Value* value, unsigned lane) {
   const unsigned first = lane & ~(shape.block - 1);
   Value* result = nullptr;
   if (lane == first) {
-    result = copy_operation(builder, instruction, [&](Value* operand) { return scalar(operand, lane); });
+    result =
+        copy_operation(builder, instruction, [&](Value* operand) { return scalar(operand, lane); });
   } else if (shape.offsets[lane] == 0) {
     result = scalar(value, first);
   } else {
@@ -105,7 +107,8 @@ Value* Lanes::shape_holds(Value* value) {
   auto& instruction = *cast<Instruction>(value);
   Value* holds = test_guess(instruction, shape);
   IRBuilder<> builder(&instruction);
-  for (Value* operand : value_operands(instruction)) holds = builder.CreateAnd(holds, shape_holds(operand));
+  for (Value* operand : value_operands(instruction))
+    holds = builder.CreateAnd(holds, shape_holds(operand));
   return conditions_[value] = holds;
 }
 
@@ -114,18 +117,22 @@ Value* Lanes::test_guess(Instruction& instruction, const Shape& shape) {
   Value* holds = builder.getTrue();
   if (shape.guess == Shape::Guess::none) return holds;
 
-  Value* operand = *find_if(value_operands(instruction), [&](Value* v) { return !shape_of(v).is_flat(); });
+  Value* operand =
+      *find_if(value_operands(instruction), [&](Value* v) { return !shape_of(v).is_flat(); });
   const auto result_in = [&](unsigned lane) {
     return copy_operation(builder, instruction, [&](Value* v) { return scalar(v, lane); });
   };
   for (unsigned first = 0; first < simd_width; first += shape.block) {
     const auto [low, high] = shape_of(operand).extremes(first);
-    Value* ascends = builder.CreateICmp(is_signed_operation(instruction) ? CmpInst::ICMP_SLE : CmpInst::ICMP_ULE,
-                                        scalar(operand, low), scalar(operand, high));
+    Value* ascends =
+        builder.CreateICmp(is_signed_operation(instruction) ? CmpInst::ICMP_SLE : CmpInst::ICMP_ULE,
+                           scalar(operand, low), scalar(operand, high));
     holds = builder.CreateAnd(ascends, holds);
     if (shape.guess == Shape::Guess::linear) {
-      Constant* rise = ConstantInt::getSigned(instruction.getType(), shape.offsets[high] - shape.offsets[low], true);
-      holds = builder.CreateAnd(builder.CreateICmpEQ(builder.CreateSub(result_in(high), result_in(low)), rise), holds);
+      Constant* rise = ConstantInt::getSigned(instruction.getType(),
+                                              shape.offsets[high] - shape.offsets[low], true);
+      holds = builder.CreateAnd(
+          builder.CreateICmpEQ(builder.CreateSub(result_in(high), result_in(low)), rise), holds);
     }
   }
   return holds;

@@ -22,7 +22,8 @@ using namespace llvm;
 bool is_bfloat(const Value* value) { return value->getType()->isBFloatTy(); }
 
 Value* bfloat_to_float(IRBuilderBase& builder, Value* value) {
-  Value* bits = builder.CreateZExt(builder.CreateBitCast(value, builder.getInt16Ty()), builder.getInt32Ty());
+  Value* bits =
+      builder.CreateZExt(builder.CreateBitCast(value, builder.getInt16Ty()), builder.getInt32Ty());
   return builder.CreateBitCast(builder.CreateShl(bits, 16), builder.getFloatTy());
 }
 
@@ -31,9 +32,11 @@ Value* float_to_bfloat(IRBuilderBase& builder, Value* value) {
   Value* bits = builder.CreateBitCast(value, builder.getInt32Ty());
   Value* is_odd = builder.CreateAnd(builder.CreateLShr(bits, 16), 1);
   Value* rounded = builder.CreateAdd(bits, builder.CreateAdd(is_odd, builder.getInt32(0x7fff)));
-  bits = builder.CreateSelect(builder.CreateFCmpUNO(value, value), builder.CreateOr(bits, 0x400000), rounded);
-  return builder.CreateBitCast(builder.CreateTrunc(builder.CreateLShr(bits, 16), builder.getInt16Ty()),
-                               builder.getBFloatTy());
+  bits = builder.CreateSelect(builder.CreateFCmpUNO(value, value), builder.CreateOr(bits, 0x400000),
+                              rounded);
+  return builder.CreateBitCast(
+      builder.CreateTrunc(builder.CreateLShr(bits, 16), builder.getInt16Ty()),
+      builder.getBFloatTy());
 }
 
 /// Returns null for instructions that only move a bfloat about.
@@ -48,7 +51,8 @@ Value* compute_in_float(IRBuilderBase& builder, Instruction& instruction) {
   if (isa<FPExtInst, FPTruncInst>(instruction)) {
     result = builder.CreateFPCast(promoted(instruction.getOperand(0)), type);
   } else if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
-    result = builder.CreateIntrinsic(type, call->getIntrinsicID(), map_to_vector(call->args(), promoted));
+    result = builder.CreateIntrinsic(type, call->getIntrinsicID(),
+                                     map_to_vector(call->args(), promoted));
   } else if (isa<BinaryOperator, UnaryOperator, FCmpInst, SIToFPInst, UIToFPInst>(instruction)) {
     Instruction* copy = instruction.clone();
     for (Use& operand : copy->operands()) operand = promoted(operand);
@@ -71,28 +75,35 @@ Value* expand_saturating_conversion(IRBuilderBase& builder, Instruction& instruc
 
   // NaN fails the comparison, which already settles the unsigned case.
   Value* raised = builder.CreateSelect(builder.CreateFCmpOGT(value, lowest), value, lowest);
-  Value* result = is_signed ? builder.CreateFPToSI(raised, type) : builder.CreateFPToUI(raised, type);
+  Value* result =
+      is_signed ? builder.CreateFPToSI(raised, type) : builder.CreateFPToUI(raised, type);
   result = builder.CreateSelect(
       builder.CreateFCmpOGE(value, ConstantFP::get(value->getType(), limit)),
-      builder.getInt(is_signed ? APInt::getSignedMaxValue(bits) : APInt::getMaxValue(bits)), result);
+      builder.getInt(is_signed ? APInt::getSignedMaxValue(bits) : APInt::getMaxValue(bits)),
+      result);
   if (!is_signed) return result;
-  return builder.CreateSelect(builder.CreateFCmpUNO(value, value), ConstantInt::get(type, 0), result);
+  return builder.CreateSelect(builder.CreateFCmpUNO(value, value), ConstantInt::get(type, 0),
+                              result);
 }
 
 /// The optimiser spells a sum with no carries as `or`, which hides strides.
 Value* restore_sum(IRBuilderBase& builder, Instruction& instruction) {
-  if (instruction.getOpcode() != Instruction::Or || instruction.getType()->isIntegerTy(1)) return nullptr;
+  if (instruction.getOpcode() != Instruction::Or || instruction.getType()->isIntegerTy(1))
+    return nullptr;
   Value* left = instruction.getOperand(0);
   Value* right = instruction.getOperand(1);
-  return haveNoCommonBitsSet(left, right, instruction.getDataLayout()) ? builder.CreateAdd(left, right)
-                                                                       : nullptr;
+  return haveNoCommonBitsSet(left, right, instruction.getDataLayout())
+             ? builder.CreateAdd(left, right)
+             : nullptr;
 }
 
 }  // namespace
 
 void legalize(Kernel& kernel, PassRunner& passes) {
   Function& entry = *kernel.entry;
-  const auto is_vector = [](const Instruction& instruction) { return instruction.getType()->isVectorTy(); };
+  const auto is_vector = [](const Instruction& instruction) {
+    return instruction.getType()->isVectorTy();
+  };
   if (any_of(instructions(entry), is_vector)) passes.run(entry, "scalarizer<load-store>,dce");
 
   for (Instruction& instruction : instructions(entry)) instruction.dropPoisonGeneratingFlags();

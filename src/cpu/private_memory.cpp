@@ -20,7 +20,8 @@ using namespace llvm;
 SmallVector<Access> direct_accesses(AllocaInst& variable) {
   SmallVector<Access> accesses;
   for (const Use& use : variable.uses()) {
-    if (op_of(use.getUser()) != Op::address || use.getOperandNo() != Access::base_operand) return {};
+    if (op_of(use.getUser()) != Op::address || use.getOperandNo() != Access::base_operand)
+      return {};
     for (User* user : use.getUser()->users()) {
       if (const auto access = Access::of(*cast<Instruction>(user))) accesses.push_back(*access);
     }
@@ -37,28 +38,32 @@ void interleave(const Access& access, Value* base, std::uint64_t granule) {
   Value* first = builder.CreateAdd(builder.CreateMul(access.offset(), builder.getInt64(simd_width)),
                                    builder.CreateMul(lane, builder.getInt64(granule)));
   address.setArgOperand(Access::base_operand, base);
-  address.setArgOperand(Access::size_operand, builder.CreateMul(access.size(), builder.getInt64(simd_width)));
+  address.setArgOperand(Access::size_operand,
+                        builder.CreateMul(access.size(), builder.getInt64(simd_width)));
   address.setArgOperand(Access::offset_operand, first);
   address.moveBefore(instruction.getIterator());
   if (access.bytes() == granule) return;
 
   Type* whole_type = builder.getIntNTy(8 * access.bytes());
   Type* piece_type = builder.getIntNTy(8 * granule);
-  Value* whole = access.writes() ? builder.CreateBitOrPointerCast(instruction.getOperand(0), whole_type)
-                                 : Constant::getNullValue(whole_type);
+  Value* whole = access.writes()
+                     ? builder.CreateBitOrPointerCast(instruction.getOperand(0), whole_type)
+                     : Constant::getNullValue(whole_type);
   for (std::uint64_t byte = 0; byte < access.bytes(); byte += granule) {
     auto* piece_address = cast<CallInst>(address.clone());
     piece_address->setArgOperand(Access::offset_operand,
                                  builder.CreateAdd(first, builder.getInt64(byte * simd_width)));
     builder.Insert(piece_address);
     if (access.writes()) {
-      builder.CreateStore(builder.CreateTrunc(builder.CreateLShr(whole, 8 * byte), piece_type), piece_address);
+      builder.CreateStore(builder.CreateTrunc(builder.CreateLShr(whole, 8 * byte), piece_type),
+                          piece_address);
     } else {
       Value* piece = builder.CreateZExt(builder.CreateLoad(piece_type, piece_address), whole_type);
       whole = builder.CreateOr(builder.CreateShl(piece, 8 * byte), whole);
     }
   }
-  if (!access.writes()) instruction.replaceAllUsesWith(builder.CreateBitOrPointerCast(whole, access.type()));
+  if (!access.writes())
+    instruction.replaceAllUsesWith(builder.CreateBitOrPointerCast(whole, access.type()));
   instruction.eraseFromParent();
   address.eraseFromParent();
 }
@@ -74,9 +79,9 @@ void lay_out_private_memory(Kernel& kernel) {
   std::uint64_t& frame_bytes = kernel.facts.frame_bytes;
   for (AllocaInst* variable : variables) {
     IRBuilder<> builder(variable);
-    const std::uint64_t size =
-        alignTo(variable->getAllocationSize(variable->getDataLayout()).value_or(TypeSize::getZero()),
-                variable->getAlign());
+    const std::uint64_t size = alignTo(
+        variable->getAllocationSize(variable->getDataLayout()).value_or(TypeSize::getZero()),
+        variable->getAlign());
     Value* base = builder.CreatePtrAdd(create(builder, Op::frame), builder.getInt64(frame_bytes));
     frame_bytes += alignTo(size * simd_width, scratch_alignment);
 
@@ -89,7 +94,8 @@ void lay_out_private_memory(Kernel& kernel) {
 
     if (!variable->use_empty()) {
       Value* lane = builder.CreateZExt(create(builder, Op::lane), builder.getInt64Ty());
-      variable->replaceAllUsesWith(builder.CreatePtrAdd(base, builder.CreateMul(lane, builder.getInt64(size))));
+      variable->replaceAllUsesWith(
+          builder.CreatePtrAdd(base, builder.CreateMul(lane, builder.getInt64(size))));
     }
     variable->eraseFromParent();
   }

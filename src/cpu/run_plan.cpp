@@ -36,7 +36,8 @@ std::optional<RunPlan> plan_in_blocks(const Shape& shape, ArrayRef<std::int64_t>
 }
 
 std::uint64_t cost_of(const RunPlan& plan, unsigned element_bytes) {
-  const std::uint64_t loads = plan.runs.size() * divideCeil(plan.length * element_bytes, register_bytes);
+  const std::uint64_t loads =
+      plan.runs.size() * divideCeil(plan.length * element_bytes, register_bytes);
   const bool is_in_order = plan.length == 1 || equal(plan.places[0], seq<int>(simd_width));
   return is_in_order ? loads : loads * (1 + plan.places.size());
 }

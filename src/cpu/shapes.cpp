@@ -25,7 +25,8 @@ Shape Shape::in_blocks_of(unsigned smaller) const {
 }
 
 std::pair<unsigned, unsigned> Shape::extremes(unsigned first) const {
-  const auto [low, high] = std::minmax_element(offsets.begin() + first, offsets.begin() + first + block);
+  const auto [low, high] =
+      std::minmax_element(offsets.begin() + first, offsets.begin() + first + block);
   return {low - offsets.begin(), high - offsets.begin()};
 }
 
@@ -57,7 +58,8 @@ class ShapeRules {
   ShapeRules(Instruction& instruction, ArrayRef<const Facts*> operands)
       : instruction_(instruction),
         operands_(operands),
-        width_(instruction.getType()->isIntegerTy() ? instruction.getType()->getIntegerBitWidth() : 0) {}
+        width_(instruction.getType()->isIntegerTy() ? instruction.getType()->getIntegerBitWidth()
+                                                    : 0) {}
 
   Facts derive() {
     Facts facts;
@@ -65,14 +67,17 @@ class ShapeRules {
     for (const Facts* operand : operands_) widest = std::min(widest, operand->shape.block);
     if (width_ != 0) {
       for (unsigned lane = 0; lane < simd_width; ++lane) facts.bits.push_back(known_bits(lane));
-      if (width_ <= 64 && all_of(facts.bits, [](const KnownBits& bits) { return bits.isConstant(); })) {
-        facts.shape = from_lanes(simd_width, [&](unsigned lane) { return facts.bits[lane].One.getZExtValue(); });
+      if (width_ <= 64 &&
+          all_of(facts.bits, [](const KnownBits& bits) { return bits.isConstant(); })) {
+        facts.shape = from_lanes(
+            simd_width, [&](unsigned lane) { return facts.bits[lane].One.getZExtValue(); });
         return facts;
       }
     }
 
     // A certain shape in small blocks beats a guess in large ones.
-    for (unsigned block = widest; block >= Shape::min_block && !facts.shape.is_known(); block /= 2) {
+    for (unsigned block = widest; block >= Shape::min_block && !facts.shape.is_known();
+         block /= 2) {
       facts.shape = proven_shape(block);
     }
     if (!facts.shape.is_known()) facts.shape = guessed_shape();
@@ -89,7 +94,8 @@ class ShapeRules {
     if (any_of(operands_, [](const Facts* f) { return f->bits.empty(); })) return {width_};
     const KnownBits& a = operands_.front()->bits[lane];
     const KnownBits& b = operands_.back()->bits[lane];
-    if (all_of(operands_, [&](const Facts* f) { return f->bits[lane].isConstant(); })) return fold(lane);
+    if (all_of(operands_, [&](const Facts* f) { return f->bits[lane].isConstant(); }))
+      return fold(lane);
     switch (instruction_.getOpcode()) {
       case Instruction::Add:
         return KnownBits::add(a, b);
@@ -127,7 +133,8 @@ class ShapeRules {
     auto values = map_to_vector(operands_, [&](const Facts* f) -> Constant* {
       return ConstantInt::get(instruction_.getContext(), f->bits[lane].getConstant());
     });
-    if (const auto* call = dyn_cast<CallInst>(&instruction_)) values.push_back(call->getCalledFunction());
+    if (const auto* call = dyn_cast<CallInst>(&instruction_))
+      values.push_back(call->getCalledFunction());
     const auto* result = dyn_cast_or_null<ConstantInt>(
         ConstantFoldInstOperands(&instruction_, values, instruction_.getDataLayout()));
     return result ? KnownBits::makeConstant(result->getValue()) : KnownBits(width_);
@@ -144,12 +151,14 @@ class ShapeRules {
   }
 
   const APInt* constant_operand() const {
-    const auto* constant = operands_.size() == 2 ? dyn_cast<ConstantInt>(instruction_.getOperand(1)) : nullptr;
+    const auto* constant =
+        operands_.size() == 2 ? dyn_cast<ConstantInt>(instruction_.getOperand(1)) : nullptr;
     return constant ? &constant->getValue() : nullptr;
   }
 
   Shape proven_shape(unsigned block) const {
-    const auto shapes = map_to_vector<3>(operands_, [&](const Facts* f) { return f->shape.in_blocks_of(block); });
+    const auto shapes =
+        map_to_vector<3>(operands_, [&](const Facts* f) { return f->shape.in_blocks_of(block); });
     if (all_of(shapes, [](const Shape& shape) { return shape.is_flat(); })) return {.block = block};
     if (width_ < 8 || width_ > 64) return {};
 
@@ -166,7 +175,8 @@ class ShapeRules {
         return from_lanes(block, [&](unsigned lane) { return a(lane) * constant->getZExtValue(); });
       case Instruction::Shl:
         if (!constant || constant->uge(width_)) return {};
-        return from_lanes(block, [&](unsigned lane) { return a(lane) << constant->getZExtValue(); });
+        return from_lanes(block,
+                          [&](unsigned lane) { return a(lane) << constant->getZExtValue(); });
       case Instruction::Trunc:
       case Instruction::Freeze:
         return from_lanes(block, a);
@@ -174,7 +184,8 @@ class ShapeRules {
         if (!shapes[0].is_flat() || shapes[1].offsets != shapes[2].offsets) return {};
         return from_lanes(block, b);
       case Instruction::Xor:
-        if (constant && constant->isAllOnes()) return from_lanes(block, [&](unsigned lane) { return -a(lane); });
+        if (constant && constant->isAllOnes())
+          return from_lanes(block, [&](unsigned lane) { return -a(lane); });
         break;
       case Instruction::ZExt:
       case Instruction::SExt:
@@ -191,7 +202,8 @@ class ShapeRules {
   }
 
   static bool fits_half_its_range(const Facts& facts) {
-    return is_narrow(facts) && all_of(facts.bits, [](const KnownBits& b) { return b.isNonNegative(); });
+    return is_narrow(facts) &&
+           all_of(facts.bits, [](const KnownBits& b) { return b.isNonNegative(); });
   }
 
   /// Where lanes differ only in low bits that are known, nothing carries between those and the
@@ -206,7 +218,8 @@ class ShapeRules {
     unsigned count = std::min(operands_[0]->bits[0].getBitWidth(), 64U) - 1;
     if (divides) count = std::min(count, constant->countr_zero());
     for (const Facts* operand : operands_) {
-      for (const KnownBits& bits : operand->bits) count = std::min(count, (bits.Zero | bits.One).countr_one());
+      for (const KnownBits& bits : operand->bits)
+        count = std::min(count, (bits.Zero | bits.One).countr_one());
     }
     const auto low = [&](std::size_t operand, unsigned lane) {
       return operands_[operand]->bits[lane].One.getLoBits(count).getZExtValue();
@@ -227,7 +240,8 @@ class ShapeRules {
         return from_lanes(block, [&](unsigned lane) { return low(0, lane) ^ low(1, lane); });
       case Instruction::LShr:
       case Instruction::AShr:
-        return from_lanes(block, [&](unsigned lane) { return low(0, lane) >> constant->getLimitedValue(63); });
+        return from_lanes(
+            block, [&](unsigned lane) { return low(0, lane) >> constant->getLimitedValue(63); });
       case Instruction::ZExt:
       case Instruction::SExt:
       case Instruction::URem:
@@ -243,19 +257,25 @@ class ShapeRules {
   Shape guessed_shape() const {
     if (width_ < 8 || width_ > 64 || operands_.size() > 2) return {};
     const bool is_min_or_max = isa<MinMaxIntrinsic>(instruction_);
-    const auto is_uniform = [](const Facts* f) { return f->shape.block == simd_width && f->shape.is_flat(); };
+    const auto is_uniform = [](const Facts* f) {
+      return f->shape.block == simd_width && f->shape.is_flat();
+    };
     const bool swapped = is_min_or_max && is_uniform(operands_[0]);
     const Facts& operand = *operands_[swapped ? 1 : 0];
-    if (operand.bits.empty() || operand.bits[0].getBitWidth() > 64 || !is_narrow(operand)) return {};
+    if (operand.bits.empty() || operand.bits[0].getBitWidth() > 64 || !is_narrow(operand))
+      return {};
     if (operands_.size() == 2 && !swapped && !is_uniform(operands_[1])) return {};
 
     const auto scaled_down = [&](std::int64_t divisor, Shape::Guess guess) {
-      Shape shape = from_lanes(operand.shape.block, [&](unsigned lane) { return operand.shape.offsets[lane] / divisor; });
+      Shape shape = from_lanes(operand.shape.block, [&](unsigned lane) {
+        return operand.shape.offsets[lane] / divisor;
+      });
       shape.guess = guess;
       return shape;
     };
     const auto divides_offsets = [&](std::int64_t divisor) {
-      return all_of(operand.shape.offsets, [&](std::int64_t offset) { return offset % divisor == 0; });
+      return all_of(operand.shape.offsets,
+                    [&](std::int64_t offset) { return offset % divisor == 0; });
     };
     // A guess is worth making if breaks are rare, or might be, as with a divisor set at run time.
     const auto is_rare = [&](std::uint64_t period) { return period > 2 * operand.shape.span(); };
@@ -263,7 +283,8 @@ class ShapeRules {
     const Shape flat{.block = operand.shape.block, .guess = Shape::Guess::linear};
 
     const APInt* constant = constant_operand();
-    const auto value = static_cast<std::int64_t>(constant ? constant->getLimitedValue(max_offset) : 0);
+    const auto value =
+        static_cast<std::int64_t>(constant ? constant->getLimitedValue(max_offset) : 0);
     unsigned low_zeros = 0;
     unsigned ones = 0;
     switch (instruction_.getOpcode()) {
@@ -283,7 +304,8 @@ class ShapeRules {
         return !constant || is_rare(value) ? same : Shape();
       case Instruction::And:
         if (!constant || !constant->isShiftedMask(low_zeros, ones) || low_zeros > 40) return {};
-        return divides_offsets(1L << low_zeros) && is_rare(constant->getZExtValue()) ? same : Shape();
+        return divides_offsets(1L << low_zeros) && is_rare(constant->getZExtValue()) ? same
+                                                                                     : Shape();
       default:
         return is_min_or_max ? same : Shape();
     }
@@ -304,8 +326,9 @@ const Shapes::Facts& Shapes::facts_of(Value* value) {
     if (const auto* constant = dyn_cast<ConstantInt>(value)) {
       facts.bits.assign(simd_width, KnownBits::makeConstant(constant->getValue()));
     } else if (value->getType()->isIntegerTy()) {
-      facts.bits.assign(simd_width, instruction ? computeKnownBits(value, instruction->getDataLayout())
-                                                : KnownBits(value->getType()->getIntegerBitWidth()));
+      facts.bits.assign(simd_width, instruction
+                                        ? computeKnownBits(value, instruction->getDataLayout())
+                                        : KnownBits(value->getType()->getIntegerBitWidth()));
     }
   } else if (op_of(value) == Op::lane) {
     facts.shape.block = simd_width;
@@ -314,7 +337,8 @@ const Shapes::Facts& Shapes::facts_of(Value* value) {
       facts.bits.push_back(KnownBits::makeConstant(APInt(32, lane)));
     }
   } else if (is_pure(*instruction)) {
-    const auto operands = map_to_vector(value_operands(*instruction), [&](Value* v) { return &facts_of(v); });
+    const auto operands =
+        map_to_vector(value_operands(*instruction), [&](Value* v) { return &facts_of(v); });
     if (all_of(operands, [](const Facts* operand) { return operand->shape.is_known(); })) {
       facts = ShapeRules(*instruction, operands).derive();
     }

@@ -12,8 +12,8 @@
 //
 // Expects: a phi for each value that leaves a loop, so that inner loops store nothing.
 // Leaves:  no intrinsics; values that crossed a barrier have a slot in their simdgroup's frame.
-#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/SSAUpdater.h>
@@ -34,7 +34,9 @@ enum Argument : std::uint8_t { launch, arena, frames, x_begin, x_end, y, z };
 class SimdgroupLoop {
  public:
   explicit SimdgroupLoop(Kernel& kernel)
-      : kernel_(kernel), builder_(kernel.context()), count_(kernel.request.specialization.simdgroups()) {}
+      : kernel_(kernel),
+        builder_(kernel.context()),
+        count_(kernel.request.specialization.simdgroups()) {}
 
   Function& build() {
     take_over_entry();
@@ -61,11 +63,13 @@ class SimdgroupLoop {
     Type* pointer = builder_.getPtrTy();
     Type* index = builder_.getInt32Ty();
     function_ = Function::Create(
-        FunctionType::get(builder_.getVoidTy(), {pointer, pointer, pointer, index, index, index, index}, false),
+        FunctionType::get(builder_.getVoidTy(),
+                          {pointer, pointer, pointer, index, index, index, index}, false),
         GlobalValue::ExternalLinkage, kernel_symbol, kernel_.module());
     function_->setDoesNotThrow();
     function_->addDereferenceableParamAttr(launch, kernel_.layout.size);
-    function_->addParamAttr(launch, Attribute::getWithAlignment(kernel_.context(), Align(vector_bytes)));
+    function_->addParamAttr(launch,
+                            Attribute::getWithAlignment(kernel_.context(), Align(vector_bytes)));
     function_->splice(function_->end(), kernel_.entry);
     kernel_.entry->getArg(0)->replaceAllUsesWith(function_->getArg(launch));
     std::exchange(kernel_.entry, nullptr)->eraseFromParent();
@@ -88,13 +92,15 @@ class SimdgroupLoop {
     positions_ = builder_.CreateAlloca(builder_.getInt32Ty(), builder_.getInt32(count_));
     builder_.CreateBr(threadgroup_);
     for (Instruction& instruction : make_early_inc_range(instructions(*function_))) {
-      if (isa<AllocaInst>(instruction)) instruction.moveBefore(prologue->getTerminator()->getIterator());
+      if (isa<AllocaInst>(instruction))
+        instruction.moveBefore(prologue->getTerminator()->getIterator());
     }
 
     builder_.SetInsertPoint(threadgroup_);
     x_ = builder_.CreatePHI(builder_.getInt32Ty(), 2, "x");
     x_->addIncoming(function_->getArg(x_begin), prologue);
-    if (!resumes_.empty()) builder_.CreateMemSet(positions_, builder_.getInt8(0), 4 * count_, Align(4));
+    if (!resumes_.empty())
+      builder_.CreateMemSet(positions_, builder_.getInt8(0), 4 * count_, Align(4));
     builder_.CreateBr(dispatch);
 
     builder_.SetInsertPoint(dispatch);
@@ -120,9 +126,11 @@ class SimdgroupLoop {
   /// Whether a value is the same for the whole threadgroup. If so, it is computed once for it.
   bool hoist(Value* value) {
     auto* instruction = dyn_cast<Instruction>(value);
-    if (!instruction || instruction->getParent() == threadgroup_ || isa<AllocaInst>(value)) return true;
+    if (!instruction || instruction->getParent() == threadgroup_ || isa<AllocaInst>(value))
+      return true;
     const bool is_movable = isSafeToSpeculativelyExecute(instruction) &&
-                            (!instruction->mayReadFromMemory() || instruction->hasMetadata(LLVMContext::MD_invariant_load));
+                            (!instruction->mayReadFromMemory() ||
+                             instruction->hasMetadata(LLVMContext::MD_invariant_load));
     if (!is_movable || pinned_.contains(instruction) ||
         !all_of(instruction->operands(), [&](Value* operand) { return hoist(operand); })) {
       pinned_.insert(instruction);
@@ -178,7 +186,8 @@ class SimdgroupLoop {
     builder_.SetInsertPoint(dispatch->getTerminator());
     Value* saved = builder_.CreateGEP(builder_.getInt32Ty(), positions_, simdgroup_);
     if (!resumes_.empty()) {
-      SwitchInst* resume = builder_.CreateSwitch(builder_.CreateLoad(builder_.getInt32Ty(), saved), yield);
+      SwitchInst* resume =
+          builder_.CreateSwitch(builder_.CreateLoad(builder_.getInt32Ty(), saved), yield);
       resume->getNextNode()->eraseFromParent();
       position->addIncoming(builder_.getInt32(done), dispatch);
       resume->addCase(builder_.getInt32(0), start_);
@@ -197,19 +206,22 @@ class SimdgroupLoop {
     if (!resumes_.empty()) builder_.CreateStore(position, saved);
     Value* progress = builder_.CreateAnd(progress_, position);
     Value* next = builder_.CreateNUWAdd(simdgroup_, builder_.getInt32(1));
-    builder_.CreateCondBr(builder_.CreateICmpULT(next, builder_.getInt32(count_)), dispatch, round_over);
+    builder_.CreateCondBr(builder_.CreateICmpULT(next, builder_.getInt32(count_)), dispatch,
+                          round_over);
     simdgroup_->addIncoming(next, yield);
     progress_->addIncoming(progress, yield);
 
     builder_.SetInsertPoint(round_over);
-    Value* is_done = resumes_.empty() ? builder_.getTrue() : builder_.CreateICmpEQ(progress, builder_.getInt32(done));
+    Value* is_done = resumes_.empty() ? builder_.getTrue()
+                                      : builder_.CreateICmpEQ(progress, builder_.getInt32(done));
     builder_.CreateCondBr(is_done, next_group, dispatch);
     simdgroup_->addIncoming(builder_.getInt32(0), round_over);
     progress_->addIncoming(builder_.getInt32(done), round_over);
 
     builder_.SetInsertPoint(next_group);
     Value* next_x = builder_.CreateNUWAdd(x_, builder_.getInt32(1));
-    builder_.CreateCondBr(builder_.CreateICmpULT(next_x, function_->getArg(x_end)), threadgroup_, exit);
+    builder_.CreateCondBr(builder_.CreateICmpULT(next_x, function_->getArg(x_end)), threadgroup_,
+                          exit);
     x_->addIncoming(next_x, next_group);
 
     builder_.SetInsertPoint(exit);
@@ -229,11 +241,13 @@ class SimdgroupLoop {
     updater.AddAvailableValue(value.getParent(), &value);
     for (BasicBlock* resume : resumes) {
       builder_.SetInsertPoint(resume->begin());
-      updater.AddAvailableValue(resume, builder_.CreateAlignedLoad(value.getType(), slot(), alignment));
+      updater.AddAvailableValue(resume,
+                                builder_.CreateAlignedLoad(value.getType(), slot(), alignment));
     }
     for (Use* use : uses) updater.RewriteUseAfterInsertions(*use);
 
-    builder_.SetInsertPoint(isa<PHINode>(value) ? value.getParent()->getFirstNonPHIIt() : std::next(value.getIterator()));
+    builder_.SetInsertPoint(isa<PHINode>(value) ? value.getParent()->getFirstNonPHIIt()
+                                                : std::next(value.getIterator()));
     builder_.CreateAlignedStore(&value, slot(), alignment);
   }
 

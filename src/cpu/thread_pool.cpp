@@ -47,7 +47,8 @@ class Pool {
   /// A child of `fork` has none of the workers, and makes a new pool.
   static Pool& get() {
     static std::atomic<Pool*> current = nullptr;
-    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
+    [[maybe_unused]] static const int registered =
+        pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
     Pool* pool = current;
     if (pool) return *pool;
     auto fresh = std::make_unique<Pool>();
@@ -72,7 +73,8 @@ class Pool {
     jobs_.notify_all();
     const std::uint64_t done = drain(0);
     is_open_ = false;
-    for (std::uint32_t inside = helpers_; inside != 0; inside = helpers_) await_change(helpers_, inside);
+    for (std::uint32_t inside = helpers_; inside != 0; inside = helpers_)
+      await_change(helpers_, inside);
     is_busy_ = false;
     return done;
   }
@@ -91,7 +93,8 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     try {
-      for (unsigned own = 1; own < shares_.size(); ++own) std::thread([this, own] { serve(own); }).detach();
+      for (unsigned own = 1; own < shares_.size(); ++own)
+        std::thread([this, own] { serve(own); }).detach();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the others take its share
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -139,7 +142,8 @@ unsigned thread_count() {
   static const unsigned count = [] {
     const char* setting = std::getenv("ANYMETAL_THREADS");
     unsigned wanted = 0;
-    if (setting && llvm::to_integer(setting, wanted, 10) && wanted > 0) return std::min(wanted, max_threads);
+    if (setting && llvm::to_integer(setting, wanted, 10) && wanted > 0)
+      return std::min(wanted, max_threads);
     return llvm::hardware_concurrency().compute_thread_count();
   }();
   return count;
@@ -155,7 +159,8 @@ Duration parallel_for(std::uint64_t count, Duration expected_per_item, Work work
   const std::uint64_t step = (count + 3) / 4;
   for (std::uint64_t done = 0; done < count;) {
     const std::uint64_t left = count - done;
-    if (left > 1 && thread_count() > 1 && expected_per_item * static_cast<double>(left) > worth_sharing) {
+    if (left > 1 && thread_count() > 1 &&
+        expected_per_item * static_cast<double>(left) > worth_sharing) {
       if (const auto own = Pool::get().try_run(done, count, work)) return per_item(done + *own);
     }
     work(done, done + std::min(step, left));

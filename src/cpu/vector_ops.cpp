@@ -25,16 +25,19 @@ bool is_signed_division(unsigned opcode) {
 /// signed division by -1, so that too is left only in inactive lanes.
 Value* harmless_divisor(IRBuilderBase& builder, unsigned opcode, Value* divisor) {
   Constant* one = ConstantInt::get(divisor->getType(), 1);
-  Value* traps = is_signed_division(opcode) ? builder.CreateICmpULE(builder.CreateAdd(divisor, one), one)
-                                            : builder.CreateIsNull(divisor);
+  Value* traps = is_signed_division(opcode)
+                     ? builder.CreateICmpULE(builder.CreateAdd(divisor, one), one)
+                     : builder.CreateIsNull(divisor);
   return builder.CreateSelect(traps, one, divisor);
 }
 
 /// 64-bit division takes the lanes one by one, so each kind stands once, out of line.
-Value* divide_out_of_line(IRBuilderBase& builder, Instruction::BinaryOps opcode, Value* a, Value* b) {
+Value* divide_out_of_line(IRBuilderBase& builder, Instruction::BinaryOps opcode, Value* a,
+                          Value* b) {
   Module& module = *builder.GetInsertBlock()->getModule();
   Type* type = a->getType();
-  const std::string name = Instruction::getOpcodeName(opcode) + std::to_string(type->getScalarSizeInBits());
+  const std::string name =
+      Instruction::getOpcodeName(opcode) + std::to_string(type->getScalarSizeInBits());
   Function* function = module.getFunction(name);
   if (!function) {
     function = Function::Create(FunctionType::get(type, {type, type}, false),
@@ -59,8 +62,10 @@ Value* divide(IRBuilderBase& builder, Instruction::BinaryOps opcode, Value* a, V
   const bool is_signed = is_signed_division(opcode);
   Type* real = wide_type(bits > 16 ? builder.getDoubleTy() : builder.getFloatTy());
   const auto to_real = is_signed ? Instruction::SIToFP : Instruction::UIToFP;
-  Value* ratio = builder.CreateFDiv(builder.CreateCast(to_real, a, real), builder.CreateCast(to_real, b, real));
-  Value* quotient = builder.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI, ratio, type);
+  Value* ratio = builder.CreateFDiv(builder.CreateCast(to_real, a, real),
+                                    builder.CreateCast(to_real, b, real));
+  Value* quotient =
+      builder.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI, ratio, type);
   const bool wants_quotient = opcode == Instruction::SDiv || opcode == Instruction::UDiv;
   return wants_quotient ? quotient : builder.CreateSub(a, builder.CreateMul(quotient, b));
 }
@@ -70,7 +75,8 @@ Value* widen_intrinsic(IRBuilderBase& builder, IntrinsicInst& call, OperandMap v
   if (!isTriviallyVectorizable(id) && !isa<WithOverflowInst>(call)) return nullptr;
   SmallVector<Value*> operands;
   for (const Use& operand : call.args()) {
-    const bool stays_scalar = isVectorIntrinsicWithScalarOpAtArg(id, operand.getOperandNo(), nullptr);
+    const bool stays_scalar =
+        isVectorIntrinsicWithScalarOpAtArg(id, operand.getOperandNo(), nullptr);
     operands.push_back(stays_scalar ? operand.get() : vector_of(operand));
   }
   return builder.CreateIntrinsic(wide_type(call.getType()), id, operands, &call);
@@ -78,7 +84,9 @@ Value* widen_intrinsic(IRBuilderBase& builder, IntrinsicInst& call, OperandMap v
 
 }  // namespace
 
-Type* lane_type(Type* type) { return type->isBFloatTy() ? Type::getInt16Ty(type->getContext()) : type; }
+Type* lane_type(Type* type) {
+  return type->isBFloatTy() ? Type::getInt16Ty(type->getContext()) : type;
+}
 
 Type* wide_type(Type* type) {
   if (const auto* record = dyn_cast<StructType>(type)) {
@@ -89,13 +97,15 @@ Type* wide_type(Type* type) {
 
 Value* splat(IRBuilderBase& builder, Value* value) {
   if (isa<PoisonValue>(value)) return PoisonValue::get(wide_type(value->getType()));
-  return builder.CreateVectorSplat(simd_width, builder.CreateBitCast(value, lane_type(value->getType())));
+  return builder.CreateVectorSplat(simd_width,
+                                   builder.CreateBitCast(value, lane_type(value->getType())));
 }
 
 Value* copy_operation(IRBuilderBase& builder, Instruction& instruction, OperandMap operand_for) {
   Instruction* copy = instruction.clone();
   for (Use& operand : value_operands(*copy)) operand = operand_for(operand);
-  if (copy->isIntDivRem()) copy->setOperand(1, harmless_divisor(builder, copy->getOpcode(), copy->getOperand(1)));
+  if (copy->isIntDivRem())
+    copy->setOperand(1, harmless_divisor(builder, copy->getOpcode(), copy->getOperand(1)));
   builder.Insert(copy);
   Constant* folded = ConstantFoldInstruction(copy, copy->getDataLayout());
   if (!folded) return copy;
@@ -105,7 +115,8 @@ Value* copy_operation(IRBuilderBase& builder, Instruction& instruction, OperandM
 
 Value* widen_operation(IRBuilderBase& builder, Instruction& instruction,
                        function_ref<bool(Value*)> is_uniform, OperandMap vector_of) {
-  if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) return widen_intrinsic(builder, *call, vector_of);
+  if (auto* call = dyn_cast<IntrinsicInst>(&instruction))
+    return widen_intrinsic(builder, *call, vector_of);
   if (auto* part = dyn_cast<ExtractValueInst>(&instruction)) {
     return builder.CreateExtractValue(vector_of(part->getAggregateOperand()), part->getIndices());
   }
@@ -136,7 +147,8 @@ Value* concatenate(IRBuilderBase& builder, ArrayRef<Value*> vectors) {
 
 Value* reduce(IRBuilderBase& builder, Combiner combiner, Value* values) {
   for (unsigned half = simd_width / 2; half > 0; half /= 2) {
-    values = combine(builder, combiner, builder.CreateShuffleVector(values, createSequentialMask(0, half, 0)),
+    values = combine(builder, combiner,
+                     builder.CreateShuffleVector(values, createSequentialMask(0, half, 0)),
                      builder.CreateShuffleVector(values, createSequentialMask(half, half, 0)));
   }
   return builder.CreateExtractElement(values, std::uint64_t{0});
@@ -164,7 +176,8 @@ Value* permute(IRBuilderBase& builder, Value* values, Value* sources) {
 
   Value* result = PoisonValue::get(values->getType());
   for (unsigned lane = 0; lane < simd_width; ++lane) {
-    Value* value = builder.CreateExtractElement(values, builder.CreateExtractElement(sources, lane));
+    Value* value =
+        builder.CreateExtractElement(values, builder.CreateExtractElement(sources, lane));
     result = builder.CreateInsertElement(result, value, lane);
   }
   return result;

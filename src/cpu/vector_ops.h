@@ -21,7 +21,8 @@ llvm::Value* copy_operation(llvm::IRBuilderBase& builder, llvm::Instruction& ins
 
 /// The vector form of a pure instruction, or null if it has none.
 llvm::Value* widen_operation(llvm::IRBuilderBase& builder, llvm::Instruction& instruction,
-                             llvm::function_ref<bool(llvm::Value*)> is_uniform, OperandMap vector_of);
+                             llvm::function_ref<bool(llvm::Value*)> is_uniform,
+                             OperandMap vector_of);
 
 /// Joins one or more vectors of one length.
 llvm::Value* concatenate(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Value*> vectors);

@@ -71,7 +71,8 @@ void widen(Kernel& kernel, PassRunner& passes) {
   const Uniformity uniformity(entry);
   Lanes lanes(kernel, uniformity);
   Temporaries temporaries(entry);
-  const WideningContext context{kernel, lanes, temporaries, passes.analysis<TargetIRAnalysis>(entry)};
+  const WideningContext context{kernel, lanes, temporaries,
+                                passes.analysis<TargetIRAnalysis>(entry)};
   const auto groups = group_accesses(entry, lanes, passes.analysis<ScalarEvolutionAnalysis>(entry));
   DenseMap<const Instruction*, const AccessGroup*> group_at;
   for (const AccessGroup& group : groups) group_at[&group.position()] = &group;
@@ -80,8 +81,8 @@ void widen(Kernel& kernel, PassRunner& passes) {
   for (BasicBlock* block : ReversePostOrderTraversal(&entry)) {
     for (Instruction& instruction : *block) {
       const Op op = op_of(&instruction);
-      const bool is_replaced = (is_collective(op) && op != Op::threadgroup_barrier) || op == Op::any ||
-                               op == Op::address || Access::of(instruction);
+      const bool is_replaced = (is_collective(op) && op != Op::threadgroup_barrier) ||
+                               op == Op::any || op == Op::address || Access::of(instruction);
       if (is_replaced || uniformity.is_varying(&instruction)) originals.push_back(&instruction);
     }
   }

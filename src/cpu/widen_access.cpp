@@ -55,7 +55,8 @@ class AccessWidener {
 
  private:
   Type* common_type() {
-    const bool same = all_of(group_.members, [&](const Access& a) { return a.type() == first_.type(); });
+    const bool same =
+        all_of(group_.members, [&](const Access& a) { return a.type() == first_.type(); });
     return same ? lane_type(first_.type()) : builder_.getIntNTy(8 * first_.bytes());
   }
 
@@ -63,7 +64,8 @@ class AccessWidener {
     if (results.empty()) return;
     if (isa<AtomicCmpXchgInst>(first_.instruction())) {
       Value* pair = PoisonValue::get(wide_type(first_.instruction().getType()));
-      for (const auto [i, part] : enumerate(results)) pair = builder_.CreateInsertValue(pair, part, i);
+      for (const auto [i, part] : enumerate(results))
+        pair = builder_.CreateInsertValue(pair, part, i);
       lanes_.define(&first_.instruction(), pair);
       return;
     }
@@ -99,7 +101,8 @@ class AccessWidener {
     } else {
       const auto [fast_start, fast_results, fast_end] = build(fast, "fast");
       builder_.SetInsertPoint(head);
-      builder_.CreateCondBr(test, fast_start, slow_start, MDBuilder(join->getContext()).createLikelyBranchWeights());
+      builder_.CreateCondBr(test, fast_start, slow_start,
+                            MDBuilder(join->getContext()).createLikelyBranchWeights());
       builder_.SetInsertPoint(&position);
       for (const auto [result, quick] : zip(merged, fast_results)) {
         PHINode* phi = builder_.CreatePHI(result->getType(), 2);
@@ -119,7 +122,9 @@ class AccessWidener {
   }
 
   Value* moved_by(Value* offset, std::int64_t bytes) {
-    return bytes == 0 ? offset : builder_.CreateAdd(offset, ConstantInt::getSigned(offset->getType(), bytes));
+    return bytes == 0
+               ? offset
+               : builder_.CreateAdd(offset, ConstantInt::getSigned(offset->getType(), bytes));
   }
 
   /// A scalar copy of a member at `offset`. If `tested`, a stray one goes to the stack instead,
@@ -133,12 +138,16 @@ class AccessWidener {
     pointer = builder_.CreatePtrAdd(read(member.base()), offset);
     // Kernels cast to wider types than their pointers are aligned for.
     if (isa<LoadInst, StoreInst>(copy) && !copy->isAtomic()) setLoadStoreAlignment(copy, Align(1));
-    Value* is_inside = tested ? create_bounds_test(builder_, offset, member.bytes(), read(member.size())) : nullptr;
+    Value* is_inside =
+        tested ? create_bounds_test(builder_, offset, member.bytes(), read(member.size()))
+               : nullptr;
     if (is_inside) {
       Value* sink = context_.temporaries.sink();
       pointer = builder_.CreateSelect(is_inside, pointer, sink);
       copy->dropUnknownNonDebugMetadata();
-      builder_.CreateStore(builder_.getInt8(1), builder_.CreateSelect(is_inside, sink, fault_flag(read(member.object()))));
+      builder_.CreateStore(
+          builder_.getInt8(1),
+          builder_.CreateSelect(is_inside, sink, fault_flag(read(member.object()))));
     }
     builder_.Insert(copy);
 
@@ -153,18 +162,22 @@ class AccessWidener {
   }
 
   Value* fault_flag(Value* object) {
-    const auto kind = static_cast<std::size_t>(first_.writes() ? Fault::stray_write : Fault::stray_read);
+    const auto kind =
+        static_cast<std::size_t>(first_.writes() ? Fault::stray_write : Fault::stray_read);
     Value* record = context_.kernel.read_launch_pointer(builder_, offsetof(LaunchHeader, faults));
-    return builder_.CreatePtrAdd(record, builder_.CreateAdd(object, builder_.getInt32(kind * FaultRecord::max_objects)));
+    return builder_.CreatePtrAdd(
+        record, builder_.CreateAdd(object, builder_.getInt32(kind * FaultRecord::max_objects)));
   }
 
   Results access_once() {
     // Of lanes that store to one address, the last wins.
     const auto read = [&](Value* value) {
       if (lanes_.is_uniform(value)) return value;
-      Value* idle = builder_.CreateBinaryIntrinsic(Intrinsic::ctlz, lanes_.bits(builder_, first_.active()), builder_.getTrue());
+      Value* idle = builder_.CreateBinaryIntrinsic(
+          Intrinsic::ctlz, lanes_.bits(builder_, first_.active()), builder_.getTrue());
       Value* last = builder_.CreateSub(builder_.getInt32(simd_width - 1), idle);
-      return builder_.CreateBitCast(builder_.CreateExtractElement(lanes_.vector(builder_, value), last), value->getType());
+      return builder_.CreateBitCast(
+          builder_.CreateExtractElement(lanes_.vector(builder_, value), last), value->getType());
     };
     const auto each_member = [&](bool tested) {
       Results results;
@@ -217,14 +230,16 @@ class AccessWidener {
   bool is_pure_sum() const {
     const auto* update = dyn_cast<AtomicRMWInst>(&first_.instruction());
     return update && update->use_empty() &&
-           (update->getOperation() == AtomicRMWInst::Add || update->getOperation() == AtomicRMWInst::FAdd);
+           (update->getOperation() == AtomicRMWInst::Add ||
+            update->getOperation() == AtomicRMWInst::FAdd);
   }
 
   /// All lanes add to one counter, and none looks at the result.
   Results add_once() {
     Value* addend = first_.instruction().getOperand(1);
     Value* total = reduce(builder_, Combiner::add,
-                          builder_.CreateSelect(lanes_.vector(builder_, first_.active()), lanes_.vector(builder_, addend),
+                          builder_.CreateSelect(lanes_.vector(builder_, first_.active()),
+                                                lanes_.vector(builder_, addend),
                                                 Constant::getNullValue(wide_type(element_))));
     first_.instruction().setOperand(1, total);
     access_one(first_, first_.offset(), is_checked_, [](Value* value) { return value; });
@@ -254,14 +269,20 @@ class AccessWidener {
       starts.push_back(moved_by(lanes_.scalar(first_.offset(), run.lane), run.start));
       // What is known of active lanes says nothing of the others, nor of a run's padding.
       if (!is_checked_ && (first_.writes() || (is_full_ && plan.is_tight))) continue;
-      test = builder_.CreateAnd(create_bounds_test(builder_, starts.back(), plan.length * first_.bytes(), first_.size()), test);
+      test = builder_.CreateAnd(
+          create_bounds_test(builder_, starts.back(), plan.length * first_.bytes(), first_.size()),
+          test);
     }
     const bool stores_all = !has_gaps && (is_full_ || !can_mask);
     if (first_.writes() && stores_all && !is_full_) {
-      test = builder_.CreateAnd(builder_.CreateAndReduce(lanes_.vector(builder_, first_.active())), test);
+      test = builder_.CreateAnd(builder_.CreateAndReduce(lanes_.vector(builder_, first_.active())),
+                                test);
     }
     return choose(
-        test, [&] { return first_.writes() ? store_runs(plan, starts, stores_all) : load_runs(plan, starts); },
+        test,
+        [&] {
+          return first_.writes() ? store_runs(plan, starts, stores_all) : load_runs(plan, starts);
+        },
         [&] { return each_lane(); });
   }
 
@@ -270,35 +291,41 @@ class AccessWidener {
   Results load_runs(const RunPlan& plan, const Results& starts) {
     const bool is_volatile = first_.instruction().isVolatile();
     Value* all = concatenate(builder_, map_to_vector(starts, [&](Value* start) -> Value* {
-      Type* run = FixedVectorType::get(element_, plan.length);
-      return like_the_original(builder_.CreateAlignedLoad(run, run_address(start), Align(1), is_volatile));
-    }));
+                               Type* run = FixedVectorType::get(element_, plan.length);
+                               return like_the_original(builder_.CreateAlignedLoad(
+                                   run, run_address(start), Align(1), is_volatile));
+                             }));
     Results results;
     for (const auto [member, places] : zip(group_.members, plan.places)) {
-      results.push_back(builder_.CreateBitOrPointerCast(builder_.CreateShuffleVector(all, places), wide_type(member.type())));
+      results.push_back(builder_.CreateBitOrPointerCast(builder_.CreateShuffleVector(all, places),
+                                                        wide_type(member.type())));
     }
     return results;
   }
 
   Value* stored_vector(const Access& member) {
-    return builder_.CreateBitOrPointerCast(lanes_.vector(builder_, member.instruction().getOperand(0)),
-                                           wide_type(element_));
+    return builder_.CreateBitOrPointerCast(
+        lanes_.vector(builder_, member.instruction().getOperand(0)), wide_type(element_));
   }
 
   Results store_runs(const RunPlan& plan, const Results& starts, bool stores_all) {
-    Value* values = concatenate(builder_, map_to_vector(group_.members, [&](auto& m) { return stored_vector(m); }));
+    Value* values = concatenate(
+        builder_, map_to_vector(group_.members, [&](auto& m) { return stored_vector(m); }));
     Value* active = lanes_.vector(builder_, first_.active());
     const SmallVector<int> all_owners = plan.owners();
     for (const auto [index, start] : enumerate(starts)) {
       const auto owners = ArrayRef(all_owners).slice(index * plan.length, plan.length);
       Value* run = builder_.CreateShuffleVector(values, owners);
       if (stores_all) {
-        like_the_original(builder_.CreateAlignedStore(run, run_address(start), Align(1), first_.instruction().isVolatile()));
+        like_the_original(builder_.CreateAlignedStore(run, run_address(start), Align(1),
+                                                      first_.instruction().isVolatile()));
         continue;
       }
       // Gaps take a lane of the second operand, which is all false.
-      const auto lanes = map_to_vector(owners, [](int owner) -> int { return owner < 0 ? simd_width : owner % simd_width; });
-      Value* mask = builder_.CreateShuffleVector(active, Constant::getNullValue(active->getType()), lanes);
+      const auto lanes = map_to_vector(
+          owners, [](int owner) -> int { return owner < 0 ? simd_width : owner % simd_width; });
+      Value* mask =
+          builder_.CreateShuffleVector(active, Constant::getNullValue(active->getType()), lanes);
       like_the_original(builder_.CreateMaskedStore(run, run_address(start), Align(1), mask));
     }
     return {};
@@ -317,22 +344,27 @@ class AccessWidener {
     Value* test = builder_.getTrue();
     if (is_checked_) {
       const auto [low, high] = std::ranges::minmax(group_.deltas);
-      Value* inside = create_bounds_test(builder_, moved_by(offsets, low), high - low + first_.bytes(),
-                                         lanes_.vector(builder_, first_.size()));
-      test = builder_.CreateNot(builder_.CreateOrReduce(builder_.CreateLogicalAnd(active, builder_.CreateNot(inside))));
+      Value* inside =
+          create_bounds_test(builder_, moved_by(offsets, low), high - low + first_.bytes(),
+                             lanes_.vector(builder_, first_.size()));
+      test = builder_.CreateNot(
+          builder_.CreateOrReduce(builder_.CreateLogicalAnd(active, builder_.CreateNot(inside))));
     }
     const auto fast = [&] {
-      Value* base = lanes_.is_uniform(first_.base()) ? first_.base() : lanes_.vector(builder_, first_.base());
+      Value* base =
+          lanes_.is_uniform(first_.base()) ? first_.base() : lanes_.vector(builder_, first_.base());
       Results results;
       for (const auto [member, delta] : zip(group_.members, group_.deltas)) {
-        Value* pointers = builder_.CreatePtrAdd(builder_.CreatePtrAdd(base, builder_.getInt64(delta)), offsets);
+        Value* pointers =
+            builder_.CreatePtrAdd(builder_.CreatePtrAdd(base, builder_.getInt64(delta)), offsets);
         if (member.writes()) {
-          like_the_original(builder_.CreateMaskedScatter(stored_vector(member), pointers, Align(1), active));
+          like_the_original(
+              builder_.CreateMaskedScatter(stored_vector(member), pointers, Align(1), active));
           continue;
         }
         Type* type = wide_type(member.type());
-        results.push_back(like_the_original(
-            builder_.CreateMaskedGather(type, pointers, Align(1), active, Constant::getNullValue(type))));
+        results.push_back(like_the_original(builder_.CreateMaskedGather(
+            type, pointers, Align(1), active, Constant::getNullValue(type))));
       }
       return results;
     };

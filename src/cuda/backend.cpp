@@ -1,5 +1,7 @@
 #include "cuda/backend.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include <array>
 #include <cstring>
 
@@ -37,7 +39,8 @@ class CudaEvent final : public StreamEvent {
   void wait() const override { check(driver().synchronize_event(handle_), "wait for the GPU"); }
   double seconds_since(const StreamEvent& earlier) const override {
     float milliseconds = 0;
-    check(driver().elapsed_milliseconds(&milliseconds, dynamic_cast<const CudaEvent&>(earlier).handle_, handle_),
+    check(driver().elapsed_milliseconds(&milliseconds,
+                                        dynamic_cast<const CudaEvent&>(earlier).handle_, handle_),
           "time two events");
     return milliseconds / 1e3;
   }
@@ -49,7 +52,9 @@ class CudaEvent final : public StreamEvent {
 class CudaStream final : public Stream {
  public:
   CudaStream(ContextHandle context, std::optional<void*> foreign)
-      : context_(context), handle_(static_cast<StreamHandle>(foreign.value_or(nullptr))), is_owned_(!foreign) {
+      : context_(context),
+        handle_(static_cast<StreamHandle>(foreign.value_or(nullptr))),
+        is_owned_(!foreign) {
     if (!is_owned_) return;
     const ContextScope scope(context_);
     check(driver().create_stream(&handle_, stream_non_blocking), "create a stream");
@@ -72,7 +77,8 @@ class CudaStream final : public Stream {
 
     const ContextScope scope(context_);
     const auto blocks = [&](unsigned axis) {
-      return std::min<std::uint64_t>(header.groups[axis] - header.first_group[axis], max_groups_at_once[axis]);
+      return std::min<std::uint64_t>(header.groups[axis] - header.first_group[axis],
+                                     max_groups_at_once[axis]);
     };
     const auto advance = [&] {
       for (unsigned axis = 0; axis < 3; ++axis) {
@@ -83,8 +89,9 @@ class CudaStream final : public Stream {
       return false;
     };
     do {
-      check(driver().launch(kernel.function, blocks(0), blocks(1), blocks(2), launch.simdgroups * simd_width,
-                            1, 1, launch.threadgroup_bytes, handle_, &parameter, nullptr),
+      check(driver().launch(kernel.function, llvm::divideCeil(blocks(0), kernel.groups_per_block),
+                            blocks(1), blocks(2), launch.simdgroups * simd_width, 1, 1,
+                            launch.threadgroup_bytes, handle_, &parameter, nullptr),
             "launch a kernel");
     } while (advance());
   }
@@ -125,12 +132,14 @@ int attribute_of(Ordinal device, DeviceAttribute attribute) {
 }
 
 int architecture_of(Ordinal device) {
-  return 10 * attribute_of(device, DeviceAttribute::major) + attribute_of(device, DeviceAttribute::minor);
+  return 10 * attribute_of(device, DeviceAttribute::major) +
+         attribute_of(device, DeviceAttribute::minor);
 }
 
 DeviceInfo describe(Ordinal device) {
   if (device < 0 || device >= device_count()) {
-    throw DeviceError(concat("there is no cuda:", device, "; the driver shows ", device_count(), " GPU(s)"));
+    throw DeviceError(
+        concat("there is no cuda:", device, "; the driver shows ", device_count(), " GPU(s)"));
   }
   std::array<char, 256> name{};
   check(driver().device_name(name.data(), name.size() - 1, device), "query the GPU");
@@ -149,7 +158,8 @@ DeviceInfo describe(Ordinal device) {
       .cores = static_cast<unsigned>(attribute_of(device, DeviceAttribute::multiprocessors)),
       .memory = memory,
       .max_threads_per_threadgroup = max_threads_per_threadgroup,
-      .max_threadgroup_memory = static_cast<std::uint64_t>(attribute_of(device, DeviceAttribute::max_shared_memory)),
+      .max_threadgroup_memory =
+          static_cast<std::uint64_t>(attribute_of(device, DeviceAttribute::max_shared_memory)),
       .native_half = true,
       .native_bfloat = true,
       .matrix_formats = {ElementType::int8, ElementType::float16, ElementType::bfloat16},
@@ -180,7 +190,8 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Executable> load(const KernelCode& code, const std::string& kernel) override {
     Modules& modules = session().modules;
     if (modules.has_many_retired()) modules.synchronize();
-    return std::make_unique<CudaExecutable>(modules.load(code, kernel, info_.max_threadgroup_memory));
+    return std::make_unique<CudaExecutable>(
+        modules.load(code, kernel, info_.max_threadgroup_memory));
   }
 
   std::shared_ptr<void> allocate(std::size_t size, Storage storage) override {
@@ -228,7 +239,8 @@ class CudaBackend final : public Backend {
       const PoolProperties properties{.location = device};
       check(driver().create_pool(&pool, &properties), "create a memory pool");
       std::uint64_t reserve = pool_reserve;
-      check(driver().set_pool_attribute(pool, pool_release_threshold, &reserve), "create a memory pool");
+      check(driver().set_pool_attribute(pool, pool_release_threshold, &reserve),
+            "create a memory pool");
     }
 
     static ContextHandle primary_context(Ordinal device) {

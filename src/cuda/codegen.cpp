@@ -41,7 +41,9 @@ void mask_if_needed(Function& entry, PassRunner& passes) {
   if (none_of(instructions(entry), is_collective_call)) return;
   normalize_control_flow(entry, passes);
   const Divergence divergence(entry);
-  if (any_of(entry, [&](BasicBlock& b) { return !divergence.is_converged(&b) && any_of(b, is_collective_call); })) {
+  if (any_of(entry, [&](BasicBlock& b) {
+        return !divergence.is_converged(&b) && any_of(b, is_collective_call);
+      })) {
     linearize(entry, divergence);
   }
 }
@@ -55,7 +57,8 @@ void replace_entry_by_kernel(Kernel& kernel) {
   function->setConvergent();
   function->setDoesNotThrow();
   // This also makes the driver fit the registers to the block.
-  function->addFnAttr("nvvm.reqntid", utostr(simd_width * kernel.request.specialization.simdgroups()));
+  function->addFnAttr("nvvm.reqntid",
+                      utostr(simd_width * kernel.request.specialization.simdgroups()));
   AttrBuilder block(context);
   block.addByValAttr(ArrayType::get(Type::getInt8Ty(context), kernel.layout.size))
       .addAlignmentAttr(vector_bytes)
@@ -78,7 +81,8 @@ std::string symbol_for(const std::string& kernel) {
 
 KernelCode compile_to_ptx(const KernelRequest& request, int architecture) {
   const auto machine = make_machine(architecture);
-  Kernel kernel(request, {.is_gpu = true, .buffer_address_space = global_space, .unroll_budget = 20000},
+  Kernel kernel(request,
+                {.is_gpu = true, .buffer_address_space = global_space, .unroll_budget = 20000},
                 *machine);
   Module& module = kernel.module();
   PassRunner passes(machine.get());
@@ -87,21 +91,24 @@ KernelCode compile_to_ptx(const KernelRequest& request, int architecture) {
   merge_accesses(kernel, passes);
   guard_memory(kernel, passes);
   hand_checks_to_launch(kernel);
-  if (!request.proven_objects && !kernel.facts.bounds.obligations.empty()) return {{}, kernel.facts};
+  if (!request.proven_objects && !kernel.facts.bounds.obligations.empty())
+    return {{}, kernel.facts};
 
+  coarsen(kernel);
   mask_if_needed(*kernel.entry, passes);
   lower_shared_intrinsics(*kernel.entry);
+  predicate_small_regions(*kernel.entry);
   lower_accesses(kernel, passes);
   lower_intrinsics(kernel);
   replace_entry_by_kernel(kernel);
   checkpoint(module, "lowering");
 
-  // ptxas unrolls and predicates better than LLVM's full pipeline leaves it able to.
-  if (getenv("AM_O3")) { passes.run(*kernel.entry, "sroa,infer-address-spaces"); passes.run(module, "default<O3>"); } else
+  // Not LLVM's full pipeline, whose jump threading breaks up what ptxas would predicate.
   passes.run(*kernel.entry,
              "sroa,infer-address-spaces,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-             "loop-mssa(licm<allowspeculation>),gvn<no-pre;no-load-pre>,slp-vectorizer,instcombine<no-verify-fixpoint>,"
-             "adce,simplifycfg");
+             "loop-mssa(licm<allowspeculation>),gvn<no-pre;no-load-pre>");
+  overlap_loads(*kernel.entry, passes);
+  passes.run(*kernel.entry, "slp-vectorizer,instcombine<no-verify-fixpoint>,adce,simplifycfg");
   checkpoint(module, "optimising for the GPU");
   return {generate_code(module, *machine, /*as_text=*/true), kernel.facts};
 }

@@ -28,7 +28,8 @@ Driver load_driver() {
   };
 
   Driver api{};
-#define ANYMETAL_FIND(name, symbol, parameters) api.name = reinterpret_cast<decltype(api.name)>(find(#symbol));
+#define ANYMETAL_FIND(name, symbol, parameters) \
+  api.name = reinterpret_cast<decltype(api.name)>(find(#symbol));
   ANYMETAL_CUDA_FUNCTIONS(ANYMETAL_FIND)
 #undef ANYMETAL_FIND
 
@@ -38,8 +39,8 @@ Driver load_driver() {
   int version = 0;
   api.version(&version);
   if (version < oldest_driver) {
-    throw DeviceError(concat("the NVIDIA driver supports CUDA ", version / 1000, '.', version % 1000 / 10,
-                             ", and 12.1 or later is needed"));
+    throw DeviceError(concat("the NVIDIA driver supports CUDA ", version / 1000, '.',
+                             version % 1000 / 10, ", and 12.1 or later is needed"));
   }
   return api;
 }
@@ -52,7 +53,8 @@ const Driver& driver() {
 }
 
 void check(Result result, std::string_view action) {
-  if (result != success) throw DeviceError(concat("cannot ", action, ": ", describe(driver(), result)));
+  if (result != success)
+    throw DeviceError(concat("cannot ", action, ": ", describe(driver(), result)));
 }
 
 ContextScope::ContextScope(ContextHandle context) {

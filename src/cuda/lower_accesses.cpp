@@ -34,13 +34,15 @@ Value* test_narrow_index(IRBuilderBase& builder, const Access& access) {
   }
 
   Value* size = builder.CreateTrunc(access.size(), inner->getType());
-  Value* count = builder.CreateUDiv(builder.CreateAdd(size, builder.getInt32(scale - displacement - access.bytes())),
-                                    builder.getInt32(scale));
+  Value* count = builder.CreateUDiv(
+      builder.CreateAdd(size, builder.getInt32(scale - displacement - access.bytes())),
+      builder.getInt32(scale));
   return builder.CreateICmpULT(inner, count);
 }
 
 Align known_alignment(const Access& access, ScalarEvolution& evolution) {
-  const Align base = getKnownAlignment(access.base()->stripPointerCasts(), access.instruction().getDataLayout());
+  const Align base =
+      getKnownAlignment(access.base()->stripPointerCasts(), access.instruction().getDataLayout());
   const std::uint32_t zeros = evolution.getMinTrailingZeros(evolution.getSCEV(access.offset()));
   return std::min(base, Align(std::uint64_t{1} << std::min(zeros, 16U)));
 }
@@ -77,9 +79,12 @@ class AccessLowering {
     Value* pointer = builder_.CreatePtrAdd(access.base(), access.offset());
     Value* allowed = access.active();
     if (access.is_checked()) {
-      Value* is_inside = kernel_.request.specialization.is_compact ? test_narrow_index(builder_, access) : nullptr;
-      if (!is_inside) is_inside = create_bounds_test(builder_, access.offset(), access.bytes(), access.size());
-      allowed = require(is_inside, allowed, access, access.writes() ? Fault::stray_write : Fault::stray_read);
+      Value* is_inside =
+          kernel_.request.specialization.is_compact ? test_narrow_index(builder_, access) : nullptr;
+      if (!is_inside)
+        is_inside = create_bounds_test(builder_, access.offset(), access.bytes(), access.size());
+      allowed = require(is_inside, allowed, access,
+                        access.writes() ? Fault::stray_write : Fault::stray_read);
     }
     // A misaligned access would end the CUDA context, and the framework's work with it.
     if (maybe_misaligned_.contains(&instruction)) {
@@ -90,7 +95,8 @@ class AccessLowering {
 
     if (instruction.isAtomic()) {
       const bool is_shared = op_of(getUnderlyingObject(access.base())) == Op::arena;
-      setAtomicSyncScopeID(&instruction, kernel_.context().getOrInsertSyncScopeID(is_shared ? "block" : "device"));
+      setAtomicSyncScopeID(
+          &instruction, kernel_.context().getOrInsertSyncScopeID(is_shared ? "block" : "device"));
     }
     *Access::pointer_of(instruction) = pointer;
     if (allowed != builder_.getTrue()) predicate(instruction, allowed);
@@ -105,7 +111,8 @@ class AccessLowering {
       start.CreateStore(start.getInt32(0), faults);
     }
     Value* before = builder_.CreateLoad(builder_.getInt32Ty(), faults);
-    Value* after = builder_.CreateOr(before, builder_.CreateShl(builder_.getInt32(1), access.object()));
+    Value* after =
+        builder_.CreateOr(before, builder_.CreateShl(builder_.getInt32(1), access.object()));
     Value* fails = builder_.CreateLogicalAnd(allowed, builder_.CreateNot(condition));
     builder_.CreateStore(builder_.CreateSelect(fails, after, before), faults);
     return builder_.CreateLogicalAnd(allowed, condition);
@@ -120,7 +127,8 @@ class AccessLowering {
 
     // A stray compare-exchange succeeds, or a loop around it would never end.
     Constant* otherwise = Constant::getNullValue(Access::type_of(instruction));
-    if (isa<AtomicCmpXchgInst>(instruction)) otherwise = ConstantStruct::getAnon({otherwise, builder_.getTrue()});
+    if (isa<AtomicCmpXchgInst>(instruction))
+      otherwise = ConstantStruct::getAnon({otherwise, builder_.getTrue()});
     PHINode* result = builder_.CreatePHI(instruction.getType(), 2);
     instruction.replaceAllUsesWith(result);
     result->addIncoming(&instruction, then->getParent());
@@ -133,8 +141,9 @@ class AccessLowering {
       if (!variable) continue;
       builder_.SetInsertPoint(&exit);
       Value* faults = builder_.CreateLoad(builder_.getInt32Ty(), variable);
-      Instruction* then = SplitBlockAndInsertIfThen(builder_.CreateIsNotNull(faults), &exit, false,
-                                                    MDBuilder(kernel_.context()).createUnlikelyBranchWeights());
+      Instruction* then =
+          SplitBlockAndInsertIfThen(builder_.CreateIsNotNull(faults), &exit, false,
+                                    MDBuilder(kernel_.context()).createUnlikelyBranchWeights());
       BasicBlock* head = then->getParent()->getSinglePredecessor();
       BasicBlock* loop = then->getParent();
       BasicBlock* after = loop->splitBasicBlock(then);
@@ -145,14 +154,16 @@ class AccessLowering {
       Value* object = builder_.CreateBinaryIntrinsic(Intrinsic::cttz, left, builder_.getTrue());
       Value* record = kernel_.read_launch_pointer(builder_, offsetof(LaunchHeader, faults));
       Value* flag = builder_.CreateAdd(object, builder_.getInt32(kind * FaultRecord::max_objects));
-      builder_.CreateStore(builder_.getInt8(1), builder_.CreatePtrAdd(record, flag), /*isVolatile=*/true);
+      builder_.CreateStore(builder_.getInt8(1), builder_.CreatePtrAdd(record, flag),
+                           /*isVolatile=*/true);
       Value* rest = builder_.CreateAnd(left, builder_.CreateSub(left, builder_.getInt32(1)));
       builder_.CreateCondBr(builder_.CreateIsNotNull(rest), loop, after);
       left->addIncoming(faults, head);
       left->addIncoming(rest, loop);
 
       builder_.SetInsertPoint(then);
-      builder_.CreateStore(builder_.getInt8(1), kernel_.read_launch_pointer(builder_, offsetof(LaunchHeader, alarm)),
+      builder_.CreateStore(builder_.getInt8(1),
+                           kernel_.read_launch_pointer(builder_, offsetof(LaunchHeader, alarm)),
                            /*isVolatile=*/true);
     }
   }

@@ -21,11 +21,14 @@ void merge_accesses(Kernel& kernel, PassRunner& passes) {
   for (Instruction& instruction : instructions(*kernel.entry)) {
     if (!isa<LoadInst, StoreInst>(instruction) || instruction.isAtomic()) continue;
     SmallVector<const Value*> memories;
-    getUnderlyingObjects(getLoadStorePointerOperand(&instruction), memories, nullptr, /*MaxLookup=*/0);
+    getUnderlyingObjects(getLoadStorePointerOperand(&instruction), memories, nullptr,
+                         /*MaxLookup=*/0);
     if (none_of(memories, is_ragged)) continue;
     // Also for a pair of floats that the optimiser moves as one 64-bit integer.
-    const std::uint64_t bytes = instruction.getDataLayout().getTypeStoreSize(getLoadStoreType(&instruction));
-    setLoadStoreAlignment(&instruction, commonAlignment(getLoadStoreAlignment(&instruction), std::min<std::uint64_t>(bytes, 4)));
+    const std::uint64_t bytes =
+        instruction.getDataLayout().getTypeStoreSize(getLoadStoreType(&instruction));
+    setLoadStoreAlignment(&instruction, commonAlignment(getLoadStoreAlignment(&instruction),
+                                                        std::min<std::uint64_t>(bytes, 4)));
   }
   passes.run(*kernel.entry, "load-store-vectorizer");
 }

@@ -34,12 +34,14 @@ std::string assemble(const std::string& ptx) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers this way
   std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
   LinkHandle link = nullptr;
-  check(driver().create_link(options.size(), options.data(), values.data(), &link), "start the PTX assembler");
+  check(driver().create_link(options.size(), options.data(), values.data(), &link),
+        "start the PTX assembler");
   const llvm::scope_exit destroy([&] { driver().destroy_link(link); });
 
   void* code = nullptr;
   std::size_t size = 0;
-  Result result = driver().add_to_link(link, jit_input_ptx, ptx.c_str(), ptx.size() + 1, "kernel", 0, nullptr, nullptr);
+  Result result = driver().add_to_link(link, jit_input_ptx, ptx.c_str(), ptx.size() + 1, "kernel",
+                                       0, nullptr, nullptr);
   if (result == success) result = driver().complete_link(link, &code, &size);
   check(result, std::string("assemble PTX ") + log.data());
   return {static_cast<const char*>(code), size};
@@ -48,7 +50,8 @@ std::string assemble(const std::string& ptx) {
 FaultRecord* Modules::take_record() {
   if (free_records_.empty()) {
     void* memory = nullptr;
-    check(driver().allocate_host(&memory, records_per_allocation * sizeof(FaultRecord), host_portable_and_mapped),
+    check(driver().allocate_host(&memory, records_per_allocation * sizeof(FaultRecord),
+                                 host_portable_and_mapped),
           "allocate host memory");
     auto* records = static_cast<FaultRecord*>(memory);
     std::fill_n(records, records_per_allocation, FaultRecord{});
@@ -68,9 +71,11 @@ std::shared_ptr<const LoadedKernel> Modules::load(const KernelCode& code, const 
   driver().exchange_capture_mode(&mode);
   const llvm::scope_exit restore([&] { driver().exchange_capture_mode(&mode); });
 
-  LoadedKernel loaded{.reporter = std::make_shared<FaultReporter>(kernel, code.facts.objects)};
+  LoadedKernel loaded{.groups_per_block = code.facts.groups_per_block,
+                      .reporter = std::make_shared<FaultReporter>(kernel, code.facts.objects)};
   check(driver().load_module(&loaded.module, code.code.data()), "load a kernel");
-  check(driver().find_function(&loaded.function, loaded.module, symbol_for(kernel).c_str()), "load a kernel");
+  check(driver().find_function(&loaded.function, loaded.module, symbol_for(kernel).c_str()),
+        "load a kernel");
   check(driver().set_function_attribute(loaded.function, function_max_dynamic_shared_bytes,
                                         static_cast<int>(max_threadgroup_memory)),
         "give a kernel its threadgroup memory");
@@ -93,7 +98,8 @@ void Modules::report_faults() {
   {
     const std::scoped_lock lock(mutex_);
     std::atomic_ref(*alarm).store(0);
-    for (const LoadedKernel& kernel : kernels_) found.emplace_back(kernel.reporter, take_faults(*kernel.faults));
+    for (const LoadedKernel& kernel : kernels_)
+      found.emplace_back(kernel.reporter, take_faults(*kernel.faults));
   }
   std::string errors;
   for (const auto& [reporter, record] : found) {

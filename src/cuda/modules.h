@@ -17,6 +17,7 @@ std::string assemble(const std::string& ptx);
 struct LoadedKernel {
   ModuleHandle module;
   FunctionHandle function;
+  std::uint32_t groups_per_block;
   /// In mapped host memory, as is the alarm.
   FaultRecord* faults;
   std::uint8_t* alarm;

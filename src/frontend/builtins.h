@@ -34,7 +34,9 @@ enum class Builtin : std::uint8_t {
   dispatch_quadgroups_per_threadgroup,
 };
 
-constexpr bool reveals_threadgroups(Builtin b) { return b >= Builtin::threadgroup_position_in_grid; }
+constexpr bool reveals_threadgroups(Builtin b) {
+  return b >= Builtin::threadgroup_position_in_grid;
+}
 /// These are also the ones that have a single component.
 constexpr bool reveals_simdgroups(Builtin b) { return b >= Builtin::thread_index_in_threadgroup; }
 

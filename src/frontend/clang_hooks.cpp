@@ -16,7 +16,7 @@
 #include "frontend/vector_access.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses,misc-use-internal-linkage)
-#define HOOK(symbol, Result, name, ...)                 \
+#define HOOK(symbol, Result, name, ...)                  \
   Result real_##name(__VA_ARGS__) asm("__real_" symbol); \
   Result hook_##name(__VA_ARGS__) asm("__wrap_" symbol); \
   Result hook_##name(__VA_ARGS__)
@@ -116,7 +116,8 @@ void add_overload_checks(FunctionDecl& function) {
     add_overload_check(function, "float does not convert to bfloat implicitly");
   }
   const auto* method = dyn_cast<CXXMethodDecl>(&function);
-  if (method && !isa<CXXConstructorDecl>(method) && method->getMethodQualifiers().hasAddressSpace()) {
+  if (method && !isa<CXXConstructorDecl>(method) &&
+      method->getMethodQualifiers().hasAddressSpace()) {
     add_overload_check(function, "its arguments are in other address spaces");
   }
 }
@@ -129,8 +130,8 @@ bool accepts(const FunctionDecl& function, ArrayRef<const Expr*> arguments) {
     const Expr* argument = converted->IgnoreParenImpCasts();
     const QualType given = argument->getType();
     if (is_spelled_thread(*parameter)) {
-      const bool bound_directly = !isa<MaterializeTemporaryExpr>(converted->IgnoreImpCasts()) &&
-                                  converted->isLValue();
+      const bool bound_directly =
+          !isa<MaterializeTemporaryExpr>(converted->IgnoreImpCasts()) && converted->isLValue();
       const QualType target =
           wanted->isPointerType() && given->isPointerType() ? given->getPointeeType() : given;
       if ((wanted->isPointerType() || bound_directly) && target.hasAddressSpace()) return false;
@@ -140,7 +141,8 @@ bool accepts(const FunctionDecl& function, ArrayRef<const Expr*> arguments) {
   }
   // `sqrt(2)` is ambiguous in MSL; a bfloat overload must not win it by the tie-break.
   const auto* scope = dyn_cast<NamespaceDecl>(function.getDeclContext());
-  const bool overloads_library = scope && llvm::StringRef(scope->getQualifiedNameAsString()).starts_with("metal");
+  const bool overloads_library =
+      scope && llvm::StringRef(scope->getQualifiedNameAsString()).starts_with("metal");
   return sees_bfloat || !overloads_library || llvm::none_of(function.parameters(), takes_bfloat);
 }
 

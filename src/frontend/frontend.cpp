@@ -51,7 +51,8 @@ constexpr std::array clang_arguments{
     "-no-enable-noundef-analysis",
     "-disable-O0-optnone",
     "-disable-pragma-debug-crash",
-    "-ferror-limit", "20",
+    "-ferror-limit",
+    "20",
     "-fshow-overloads=best",
     "-fmacro-backtrace-limit=4",
     "-Wno-c++11-narrowing",
@@ -197,7 +198,8 @@ void configure(CompilerInstance& compiler, const Job& job) {
   headers.AddPath(system_include_dir, frontend::System, /*IsFramework=*/false, true);
 
   PreprocessorOptions& preprocessor = compiler.getPreprocessorOpts();
-  for (const auto& [name, value] : job.options.defines) preprocessor.addMacroDef(name + "=" + value);
+  for (const auto& [name, value] : job.options.defines)
+    preprocessor.addMacroDef(name + "=" + value);
   if (!job.prelude.empty()) {
     preprocessor.ImplicitPCHInclude = prelude_path;
     preprocessor.DisablePCHOrModuleValidation = DisableValidationForModuleKind::All;
@@ -221,7 +223,8 @@ void run_action(MetalAction& action, const Job& job, DiagnosticLog& log, FileObs
 /// Returns the warnings.
 std::string run_clang(const Job& job, llvm::function_ref<void(DiagnosticLog&)> work) {
   if (job.source.size() > max_source_size) {
-    throw CompileError(concat(job.name, " is larger than ", max_source_size >> 20, " MiB"), {job.name});
+    throw CompileError(concat(job.name, " is larger than ", max_source_size >> 20, " MiB"),
+                       {job.name});
   }
   DiagnosticLog log;
   const std::string failure = run_with_crash_recovery([&] { work(log); });

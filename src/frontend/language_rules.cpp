@@ -50,7 +50,8 @@ class RuleChecker final : public DynamicRecursiveASTVisitor {
       given += shape ? shape->length : 1;
     }
     if (given < vector->length) {
-      report(*call, "this vector needs " + Twine(vector->length) + " components, but got " + Twine(given));
+      report(*call,
+             "this vector needs " + Twine(vector->length) + " components, but got " + Twine(given));
     }
     return true;
   }
@@ -86,7 +87,8 @@ class RuleChecker final : public DynamicRecursiveASTVisitor {
     return true;
   }
   bool VisitFileScopeAsmDecl(FileScopeAsmDecl* declaration) override {
-    report_error(context_.getDiagnostics(), declaration->getLocation(), "assembly is not supported");
+    report_error(context_.getDiagnostics(), declaration->getLocation(),
+                 "assembly is not supported");
     return true;
   }
 

@@ -69,8 +69,8 @@ void store_module(Module& module, const MathPragmas& pragmas, ParsedLibrary& lib
   if (pragmas.no_contraction) undo_contraction(module);
   if (pragmas.safe) library.fast_math = false;
 
-  const auto use_lanes = dependents_of(
-      module, {"__am_lane", "__am_ballot", "__am_shuffle", "__am_reduce", "__am_scan", "__am_simdgroup"});
+  const auto use_lanes = dependents_of(module, {"__am_lane", "__am_ballot", "__am_shuffle",
+                                                "__am_reduce", "__am_scan", "__am_simdgroup"});
   const auto use_barriers = dependents_of(module, {"__am_threadgroup"});
   for (KernelInfo& kernel : library.kernels) {
     const Function* function = module.getFunction(kernel.symbol);

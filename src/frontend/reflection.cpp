@@ -43,7 +43,8 @@ ElementType scalar_type(const ASTContext& context, QualType type) {
 /// What an array, matrix or atomic holds; null for other types.
 QualType contained_type(const ASTContext& context, QualType type) {
   if (const ArrayType* array = context.getAsArrayType(type)) return array->getElementType();
-  const auto* record = dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+  const auto* record =
+      dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
   if (!record || !record->hasDefinition()) return {};
   const std::string name = record->getQualifiedNameAsString();
   if (name == "metal::atomic" || name == "metal::array") {
@@ -86,7 +87,8 @@ class Reflector {
     const AnnotateAttr* annotation = find_annotation(declaration, name);
     if (!annotation) return {};
     Expr::EvalResult value;
-    if (annotation->args_size() == 1 && (*annotation->args_begin())->EvaluateAsInt(value, context_) &&
+    if (annotation->args_size() == 1 &&
+        (*annotation->args_begin())->EvaluateAsInt(value, context_) &&
         !value.Val.getInt().isNegative() && value.Val.getInt().getZExtValue() <= highest) {
       return value.Val.getInt().getZExtValue();
     }
@@ -99,7 +101,8 @@ class Reflector {
     if (type->isFunctionType() || !sema_.isCompleteType(where, type)) return result;
     result.size = context_.getTypeSizeInChars(type).getQuantity();
     result.alignment = context_.getTypeAlignInChars(type).getQuantity();
-    for (QualType inner = type; !inner.isNull(); inner = contained_type(context_, inner)) type = inner;
+    for (QualType inner = type; !inner.isNull(); inner = contained_type(context_, inner))
+      type = inner;
     if (const auto vector = vector_shape(type)) {
       result.components = vector->length;
       result.stride = context_.getTypeSize(type) / context_.getTypeSize(vector->element);
@@ -110,7 +113,8 @@ class Reflector {
   }
 
   void add_function_constant(const VarDecl& variable) {
-    const auto index = integer_attribute(variable, "function_constant", max_function_constant_index);
+    const auto index =
+        integer_attribute(variable, "function_constant", max_function_constant_index);
     const DataType type = describe(variable.getType(), variable.getLocation());
     if (variable.hasInit()) fail(variable, "a function constant cannot have an initializer");
     if (type.element == ElementType::opaque || type.size != type.stride * size_of(type.element)) {
@@ -140,9 +144,9 @@ class Reflector {
     KernelInfo kernel;
     kernel.name = host_name(function);
     kernel.symbol = generator_.GetMangledName(&function).str();
-    kernel.max_threads =
-        integer_attribute(function, "max_total_threads_per_threadgroup", max_threads_per_threadgroup)
-            .value_or(max_threads_per_threadgroup);
+    kernel.max_threads = integer_attribute(function, "max_total_threads_per_threadgroup",
+                                           max_threads_per_threadgroup)
+                             .value_or(max_threads_per_threadgroup);
     if (!function.getReturnType()->isVoidType()) fail(function, "a kernel must return void");
     if (!kernel_names_.insert(kernel.name).second) {
       fail(function, "there is already a kernel named '" + kernel.name + "'");
@@ -202,7 +206,8 @@ class Reflector {
 
   void check_builtin_type(const ParmVarDecl& declaration, Builtin builtin, const DataType& type) {
     const bool is_scalar = reveals_simdgroups(builtin);
-    const bool is_plain = declaration.getType()->isIntegerType() || vector_shape(declaration.getType());
+    const bool is_plain =
+        declaration.getType()->isIntegerType() || vector_shape(declaration.getType());
     if (!is_plain || type.components > (is_scalar ? 1 : 3) ||
         (type.element != ElementType::uint32 && type.element != ElementType::uint16)) {
       fail(declaration, llvm::Twine("this attribute needs uint or ushort") +
@@ -216,14 +221,16 @@ class Reflector {
     std::uint32_t taken = 0;
     std::uint32_t always_taken = 0;
     for (const bool explicit_pass : {true, false}) {
-      for (const auto [declaration, parameter] : llvm::zip(function.parameters(), kernel.parameters)) {
+      for (const auto [declaration, parameter] :
+           llvm::zip(function.parameters(), kernel.parameters)) {
         if (parameter.kind != kind) continue;
         if (explicit_pass != (find_annotation(*declaration, attribute) != nullptr)) continue;
-        parameter.index = explicit_pass
-                              ? integer_attribute(*declaration, attribute, max_bindings - 1).value_or(0)
-                              : std::countr_one(taken);
+        parameter.index =
+            explicit_pass ? integer_attribute(*declaration, attribute, max_bindings - 1).value_or(0)
+                          : std::countr_one(taken);
         if (parameter.index >= max_bindings) {
-          fail(*declaration, "a kernel has at most " + llvm::Twine(max_bindings) + " such parameters");
+          fail(*declaration,
+               "a kernel has at most " + llvm::Twine(max_bindings) + " such parameters");
           return;
         }
         const std::uint32_t bit = 1U << parameter.index;

@@ -67,7 +67,8 @@ std::size_t balanced_length(Tokens tokens) {
 class Adapter {
  public:
   explicit Adapter(Preprocessor& preprocessor) : preprocessor_(preprocessor) {
-    for (const auto keyword : {tok::kw___global, tok::kw___local, tok::kw___constant, tok::kw___private}) {
+    for (const auto keyword :
+         {tok::kw___global, tok::kw___local, tok::kw___constant, tok::kw___private}) {
       preprocessor.getIdentifierTable().get(tok::getKeywordSpelling(keyword), keyword);
     }
   }

@@ -69,7 +69,8 @@ ExprResult index_member(Sema& sema, const Selection& selection, const llvm::Twin
 
 std::optional<VectorShape> vector_shape(QualType type) {
   if (type.isNull() || type->isDependentType()) return {};
-  const auto* record = dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+  const auto* record =
+      dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
   if (!record || (record->getName() != "vec" && record->getName() != "packed_vec")) return {};
   const auto* scope = dyn_cast<NamespaceDecl>(record->getDeclContext());
   if (!scope || scope->getName() != "__msl") return {};
@@ -109,10 +110,10 @@ std::optional<ExprResult> build_vector_subscript(Sema& sema, Expr* base, Expr* i
   if (const auto swizzle = as_swizzle(base)) {
     // (code >> 4 * index) & 3
     ExprResult component = index;
-    for (const auto& [operation, left] : {std::pair{BO_Mul, std::uint64_t{4}},
-                                          {BO_Shr, swizzle->code},
-                                          {BO_And, 3}}) {
-      component = sema.BuildBinOp(nullptr, where, operation, literal(sema, left, where), component.get());
+    for (const auto& [operation, left] :
+         {std::pair{BO_Mul, std::uint64_t{4}}, {BO_Shr, swizzle->code}, {BO_And, 3}}) {
+      component =
+          sema.BuildBinOp(nullptr, where, operation, literal(sema, left, where), component.get());
       if (component.isInvalid()) return component;
     }
     return index_member(sema, *swizzle, "__elements", component.get(), where);

@@ -7,7 +7,8 @@ namespace anymetal {
 namespace {
 
 std::uint32_t bit_for(unsigned index) {
-  if (index >= max_bindings) throw LaunchError(concat("binding index ", index, " is over ", max_bindings - 1));
+  if (index >= max_bindings)
+    throw LaunchError(concat("binding index ", index, " is over ", max_bindings - 1));
   return 1U << index;
 }
 
@@ -23,7 +24,8 @@ ArgumentTable& ArgumentTable::bind(unsigned index, Binding binding) {
     const auto gap = inline_bytes_.begin() + static_cast<std::ptrdiff_t>(before.address);
     inline_bytes_.erase(gap, gap + static_cast<std::ptrdiff_t>(before.size));
     for (Binding& other : bindings_) {
-      if (other.kind == Binding::Kind::bytes && other.address > before.address) other.address -= before.size;
+      if (other.kind == Binding::Kind::bytes && other.address > before.address)
+        other.address -= before.size;
     }
   }
   return *this;
@@ -31,7 +33,8 @@ ArgumentTable& ArgumentTable::bind(unsigned index, Binding binding) {
 
 ArgumentTable& ArgumentTable::set_buffer(unsigned index, const Buffer& buffer, std::size_t offset) {
   if (offset > buffer.size()) {
-    throw LaunchError(concat("argument ", index, ": offset ", offset, " is past the buffer's ", buffer.size(), " bytes"));
+    throw LaunchError(concat("argument ", index, ": offset ", offset, " is past the buffer's ",
+                             buffer.size(), " bytes"));
   }
   Buffer held = buffer;
   set_memory(index, static_cast<std::byte*>(held.address()) + offset, held.size() - offset);

@@ -41,7 +41,8 @@ class QueueState {
     release_finished_locked();
   }
 
-  PreparedLaunch prepare(const Pipeline& pipeline, const ArgumentTable& arguments, const Grid& grid) const {
+  PreparedLaunch prepare(const Pipeline& pipeline, const ArgumentTable& arguments,
+                         const Grid& grid) const {
     if (pipeline.device() != device) {
       refuse(pipeline.kernel(), concat("its pipeline is for ", pipeline.device().info().name,
                                        ", but the queue is on ", device.info().name));
@@ -76,9 +77,11 @@ void append_buffers(const ArgumentTable& arguments, std::vector<Buffer>& buffers
 
 void check_range(const Buffer& buffer, std::size_t offset, std::size_t size, Device device) {
   if (offset > buffer.size() || size > buffer.size() - offset) {
-    throw LaunchError(concat("copy: ", size, " bytes at offset ", offset, " do not fit a buffer of ", buffer.size()));
+    throw LaunchError(concat("copy: ", size, " bytes at offset ", offset,
+                             " do not fit a buffer of ", buffer.size()));
   }
-  if (buffer.device() != device && (buffer.storage() != Storage::shared || buffer.device() != Device::cpu())) {
+  if (buffer.device() != device &&
+      (buffer.storage() != Storage::shared || buffer.device() != Device::cpu())) {
     throw LaunchError(concat("copy: a queue on ", device.info().name, " cannot reach a buffer on ",
                              buffer.device().info().name));
   }
@@ -110,13 +113,16 @@ double Event::seconds_since(const Event& earlier) const {
   return event_->seconds_since(*earlier.event_);
 }
 
-CommandQueue::CommandQueue(Device device) : state_(std::make_shared<QueueState>(device, std::nullopt)) {}
+CommandQueue::CommandQueue(Device device)
+    : state_(std::make_shared<QueueState>(device, std::nullopt)) {}
 
-CommandQueue::CommandQueue(Device device, void* stream) : state_(std::make_shared<QueueState>(device, stream)) {}
+CommandQueue::CommandQueue(Device device, void* stream)
+    : state_(std::make_shared<QueueState>(device, stream)) {}
 
 Device CommandQueue::device() const { return state_->device; }
 
-void CommandQueue::dispatch(const Pipeline& pipeline, const ArgumentTable& arguments, const Grid& grid) const {
+void CommandQueue::dispatch(const Pipeline& pipeline, const ArgumentTable& arguments,
+                            const Grid& grid) const {
   device().backend().report_faults();
   PreparedLaunch launch = state_->prepare(pipeline, arguments, grid);
   {
@@ -138,19 +144,21 @@ void CommandQueue::synchronize() const {
   device().backend().report_faults();
 }
 
-void CommandBuffer::dispatch(const Pipeline& pipeline, const ArgumentTable& arguments, const Grid& grid) {
+void CommandBuffer::dispatch(const Pipeline& pipeline, const ArgumentTable& arguments,
+                             const Grid& grid) {
   commands_.emplace_back([pipeline, launch = queue_.state_->prepare(pipeline, arguments, grid)](
                              Stream& stream) mutable { launch.run(stream); });
   append_buffers(arguments, buffers_);
 }
 
-void CommandBuffer::copy(const Buffer& from, std::size_t from_offset, const Buffer& to, std::size_t to_offset,
-                         std::size_t size) {
+void CommandBuffer::copy(const Buffer& from, std::size_t from_offset, const Buffer& to,
+                         std::size_t to_offset, std::size_t size) {
   check_range(from, from_offset, size, queue_.device());
   check_range(to, to_offset, size, queue_.device());
   const std::byte* source = static_cast<const std::byte*>(from.address()) + from_offset;
   std::byte* destination = static_cast<std::byte*>(to.address()) + to_offset;
-  if (from.address() == to.address() && source < destination + size && destination < source + size) {
+  if (from.address() == to.address() && source < destination + size &&
+      destination < source + size) {
     throw LaunchError("copy: the two ranges overlap");
   }
   commands_.emplace_back([=](Stream& stream) { stream.copy(destination, source, size); });

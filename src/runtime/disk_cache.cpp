@@ -26,8 +26,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParsedLibrary, kernels, constants, fast_math,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RangeStep, kind, bits, code, a, b, c, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Obligation, object, offset, size, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BoundsProgram, steps, obligations)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelFacts, threadgroup_bytes, frame_bytes, used_buffers,
-                                   written_buffers, used_threadgroup_memory, objects, bounds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelFacts, threadgroup_bytes, frame_bytes, groups_per_block,
+                                   used_buffers, written_buffers, used_threadgroup_memory, objects,
+                                   bounds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, facts)
 // NOLINTEND(misc-use-internal-linkage)
 
@@ -50,8 +51,10 @@ auto& payload_of(auto& entry) {
 const std::string this_build = [] {
   Dl_info library{};
   struct stat file{};
-  if (dladdr(&max_cache_bytes, &library) == 0 || stat(library.dli_fname, &file) != 0) return std::string();
-  return concat(file.st_ino, ' ', file.st_size, ' ', file.st_ctim.tv_sec, ' ', file.st_ctim.tv_nsec);
+  if (dladdr(&max_cache_bytes, &library) == 0 || stat(library.dli_fname, &file) != 0)
+    return std::string();
+  return concat(file.st_ino, ' ', file.st_size, ' ', file.st_ctim.tv_sec, ' ',
+                file.st_ctim.tv_nsec);
 }();
 
 /// Empty if there is no cache.
@@ -74,7 +77,8 @@ std::optional<Entry> read_cached(const std::string& key) {
   const std::string folder = cache_folder();
   if (folder.empty()) return {};
   const std::string name = file_name(key);
-  const auto file = llvm::MemoryBuffer::getFile(folder + "/" + name, false, false, /*IsVolatile=*/true);
+  const auto file =
+      llvm::MemoryBuffer::getFile(folder + "/" + name, false, false, /*IsVolatile=*/true);
   if (!file) return {};
   const auto [checksum, rest] = (*file)->getBuffer().split('\n');
   if (checksum != digest({name, rest})) return {};
@@ -94,7 +98,8 @@ void write_cached(const std::string& key, const Entry& entry) {
 
   std::string description;
   nlohmann::json::to_cbor(entry, description);
-  const std::string rest = std::to_string(description.size()) + '\n' + description + payload_of(entry);
+  const std::string rest =
+      std::to_string(description.size()) + '\n' + description + payload_of(entry);
   const std::string name = file_name(key);
 
   // Renamed into place, so that readers see all of it or nothing.
@@ -104,7 +109,8 @@ void write_cached(const std::string& key, const Entry& entry) {
   llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/true);
   out << digest({name, rest}) << '\n' << rest;
   out.close();
-  if (out.has_error() || fs::rename(temporary, folder + "/" + name)) std::ignore = fs::remove(temporary);
+  if (out.has_error() || fs::rename(temporary, folder + "/" + name))
+    std::ignore = fs::remove(temporary);
   out.clear_error();
 
   llvm::CachePruningPolicy policy;

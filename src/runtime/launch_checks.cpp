@@ -12,7 +12,8 @@ using Kind = ArgumentTable::Binding::Kind;
 
 std::string describe(Size size) { return concat('(', size.x, ", ", size.y, ", ", size.z, ')'); }
 
-[[noreturn]] void refuse(const KernelInfo& kernel, const Parameter& parameter, const std::string& reason) {
+[[noreturn]] void refuse(const KernelInfo& kernel, const Parameter& parameter,
+                         const std::string& reason) {
   refuse(kernel, concat(describe(parameter), ' ', reason));
 }
 
@@ -26,17 +27,21 @@ void check_size(const KernelInfo& kernel, const Parameter& parameter, std::size_
   }
 }
 
-void check_buffer(const KernelInfo& kernel, const Parameter& parameter, const ArgumentTable::Binding& binding) {
+void check_buffer(const KernelInfo& kernel, const Parameter& parameter,
+                  const ArgumentTable::Binding& binding) {
   if (binding.kind == Kind::none) return;
   check_size(kernel, parameter, binding.size);
   // Which of two optional parameters at one index exists is known only from the code.
   if (parameter.is_writable && !parameter.is_optional && binding.kind != Kind::writable) {
     refuse(kernel, parameter,
-           binding.kind == Kind::bytes ? "is writable, so it needs an array or a buffer, not a value"
-                                       : "is writable, but its array is read-only");
+           binding.kind == Kind::bytes
+               ? "is writable, so it needs an array or a buffer, not a value"
+               : "is writable, but its array is read-only");
   }
-  if (binding.kind != Kind::bytes && binding.size != 0 && binding.address % least_alignment(parameter) != 0) {
-    refuse(kernel, parameter, concat("must start at a multiple of ", least_alignment(parameter), " bytes"));
+  if (binding.kind != Kind::bytes && binding.size != 0 &&
+      binding.address % least_alignment(parameter) != 0) {
+    refuse(kernel, parameter,
+           concat("must start at a multiple of ", least_alignment(parameter), " bytes"));
   }
 }
 
@@ -44,8 +49,8 @@ void check_buffer(const KernelInfo& kernel, const Parameter& parameter, const Ar
 
 std::string describe(const Parameter& parameter) {
   const bool is_buffer = parameter.kind == Parameter::Kind::buffer;
-  return concat(is_buffer ? "argument " : "threadgroup memory ", parameter.index, " ('", parameter.name,
-                "', ", parameter.declared_type, ')');
+  return concat(is_buffer ? "argument " : "threadgroup memory ", parameter.index, " ('",
+                parameter.name, "', ", parameter.declared_type, ')');
 }
 
 void refuse(const KernelInfo& kernel, const std::string& reason) {
@@ -67,10 +72,12 @@ void check_grid(const KernelInfo& kernel, const Grid& grid, LaunchHeader& header
   const auto size = checked_group_size(kernel, grid.group_size);
   for (unsigned axis = 0; axis < 3; ++axis) {
     // The positions of surplus threads must not wrap either.
-    if (threads[axis] > UINT32_MAX || llvm::alignTo(threads[axis], size[axis]) > UINT32_MAX + 1ULL ||
+    if (threads[axis] > UINT32_MAX ||
+        llvm::alignTo(threads[axis], size[axis]) > UINT32_MAX + 1ULL ||
         product(grid.threads) > INT64_MAX) {
-      refuse(kernel, concat("a grid of ", describe(grid.threads),
-                            " threads is too large: the limits are 2^32 on each axis and 2^63 in all"));
+      refuse(kernel,
+             concat("a grid of ", describe(grid.threads),
+                    " threads is too large: the limits are 2^32 on each axis and 2^63 in all"));
     }
     header.threads[axis] = threads[axis];
     header.groups[axis] = llvm::divideCeil(threads[axis], size[axis]);
@@ -85,8 +92,9 @@ void check_bindings(const KernelInfo& kernel, const ArgumentTable& arguments, De
     }
   }
   if (arguments.inline_bytes().size() > ArgumentTable::max_inline_bytes) {
-    refuse(kernel, concat("its arguments hold ", arguments.inline_bytes().size(), " bytes of values, and the limit is ",
-                          ArgumentTable::max_inline_bytes, "; pass the largest as an array"));
+    refuse(kernel, concat("its arguments hold ", arguments.inline_bytes().size(),
+                          " bytes of values, and the limit is ", ArgumentTable::max_inline_bytes,
+                          "; pass the largest as an array"));
   }
   for (const Parameter& parameter : kernel.parameters) {
     if (parameter.kind == Parameter::Kind::buffer) {
@@ -98,12 +106,15 @@ void check_bindings(const KernelInfo& kernel, const ArgumentTable& arguments, De
   }
 }
 
-void check_uses(const KernelInfo& kernel, const ArgumentTable& arguments, const KernelFacts& facts) {
+void check_uses(const KernelInfo& kernel, const ArgumentTable& arguments,
+                const KernelFacts& facts) {
   for (const Parameter& parameter : kernel.parameters) {
     const std::uint32_t bit = 1U << parameter.index;
     if (parameter.kind == Parameter::Kind::buffer) {
-      if ((facts.used_buffers & ~arguments.bound_buffers() & bit) != 0) refuse(kernel, parameter, "is missing");
-      if ((facts.written_buffers & bit) != 0 && arguments.binding(parameter.index).kind == Kind::read_only) {
+      if ((facts.used_buffers & ~arguments.bound_buffers() & bit) != 0)
+        refuse(kernel, parameter, "is missing");
+      if ((facts.written_buffers & bit) != 0 &&
+          arguments.binding(parameter.index).kind == Kind::read_only) {
         refuse(kernel, parameter, "is written, but its array is read-only");
       }
     } else if (parameter.kind == Parameter::Kind::threadgroup_memory &&

@@ -44,12 +44,15 @@ std::string nearest_names(std::span<const KernelInfo> kernels, llvm::StringRef w
 
 }  // namespace
 
-Library Library::compile(std::string_view source, const CompileOptions& options, const std::string& name) {
+Library Library::compile(std::string_view source, const CompileOptions& options,
+                         const std::string& name) {
   auto state = std::make_shared<State>();
   state->parsed = parse_or_recall(source, name, options);
   state->guards = options.guards;
-  state->identity = digest({state->parsed.bitcode, concat(state->parsed.fast_math, options.guards)});
-  for (const KernelInfo& kernel : state->parsed.kernels) state->kernels_by_name[kernel.name] = &kernel;
+  state->identity =
+      digest({state->parsed.bitcode, concat(state->parsed.fast_math, options.guards)});
+  for (const KernelInfo& kernel : state->parsed.kernels)
+    state->kernels_by_name[kernel.name] = &kernel;
   return Library(std::move(state));
 }
 
@@ -59,40 +62,51 @@ Library Library::compile_file(const std::filesystem::path& path, const CompileOp
 
 std::span<const KernelInfo> Library::kernels() const { return state_->parsed.kernels; }
 
-std::span<const FunctionConstantInfo> Library::function_constants() const { return state_->parsed.constants; }
+std::span<const FunctionConstantInfo> Library::function_constants() const {
+  return state_->parsed.constants;
+}
 
 const std::string& Library::warnings() const { return state_->parsed.warnings; }
 
 const KernelInfo& Library::kernel(std::string_view name) const {
   const auto found = state_->kernels_by_name.find(name);
   if (found != state_->kernels_by_name.end()) return *found->second;
-  if (kernels().empty()) throw LaunchError(concat("no kernel named '", name, "': the library has none"));
-  throw LaunchError(concat("no kernel named '", name, "'; ",
-                           kernels().size() > max_suggestions ? "the nearest are " : "the library has ",
-                           nearest_names(kernels(), name)));
+  if (kernels().empty())
+    throw LaunchError(concat("no kernel named '", name, "': the library has none"));
+  throw LaunchError(
+      concat("no kernel named '", name, "'; ",
+             kernels().size() > max_suggestions ? "the nearest are " : "the library has ",
+             nearest_names(kernels(), name)));
 }
 
-std::string Library::emit(std::string_view kernel_name, CodeForm form, const FunctionConstants& constants,
-                          Size group_size) const {
+std::string Library::emit(std::string_view kernel_name, CodeForm form,
+                          const FunctionConstants& constants, Size group_size) const {
   const KernelInfo& info = kernel(kernel_name);
   const ConstantBytes bytes = state_->encode_constants(info, constants);
   Specialization usual{.group_size = checked_group_size(info, group_size),
                        .is_compact = form == CodeForm::ptx,
                        .whole_vectors = form == CodeForm::ptx ? UINT32_MAX : 0};
   for (const Parameter& parameter : info.parameters) {
-    if (parameter.is_reference && !parameter.is_writable && parameter.kind == Parameter::Kind::buffer &&
+    if (parameter.is_reference && !parameter.is_writable &&
+        parameter.kind == Parameter::Kind::buffer &&
         parameter.type.size <= ArgumentTable::max_inline_bytes / max_bindings) {
       usual.inline_room.at(parameter.index) = inline_room_for(parameter, parameter.type.size);
     }
   }
   const KernelRequest request{state_->parsed, info, bytes, usual, state_->guards, UINT32_MAX};
-  return compile_safely(info, [&] {
-           if (form == CodeForm::ptx) return cuda::compile_to_ptx(request, cuda::newest_architecture);
-           return cpu::compile(request, form == CodeForm::ir ? cpu::Output::scalar_ir : cpu::Output::assembly);
-         }).code;
+  return compile_safely(info,
+                        [&] {
+                          if (form == CodeForm::ptx)
+                            return cuda::compile_to_ptx(request, cuda::newest_architecture);
+                          return cpu::compile(request, form == CodeForm::ir
+                                                           ? cpu::Output::scalar_ir
+                                                           : cpu::Output::assembly);
+                        })
+      .code;
 }
 
-ConstantBytes Library::State::encode_constants(const KernelInfo& kernel, const FunctionConstants& values) const {
+ConstantBytes Library::State::encode_constants(const KernelInfo& kernel,
+                                               const FunctionConstants& values) const {
   ConstantBytes encoded;
   for (const auto& [index, numbers] : values) {
     bool is_declared = false;
@@ -102,7 +116,8 @@ ConstantBytes Library::State::encode_constants(const KernelInfo& kernel, const F
       const DataType& type = constant.type;
       const std::string subject = concat("function constant ", index, " ('", constant.name, "')");
       if (numbers.size() != type.components && numbers.size() != 1) {
-        refuse(kernel, concat(subject, " has ", type.components, " component(s), but got ", numbers.size()));
+        refuse(kernel, concat(subject, " has ", type.components, " component(s), but got ",
+                              numbers.size()));
       }
       std::string& bytes = encoded[constant.symbol] = std::string(type.size, '\0');
       try {
@@ -123,7 +138,8 @@ KernelCode compile_safely(const KernelInfo& kernel, llvm::function_ref<KernelCod
   KernelCode code;
   const std::string failure = run_with_crash_recovery([&] { code = compile(); });
   if (!failure.empty()) {
-    throw CompileError(concat("cannot compile kernel '", kernel.name, "': the compiler gave up: ", failure));
+    throw CompileError(
+        concat("cannot compile kernel '", kernel.name, "': the compiler gave up: ", failure));
   }
   return code;
 }

@@ -18,6 +18,9 @@ using Binding = ArgumentTable::Binding;
 using Edges = Specialization::Edges;
 
 constexpr std::uint64_t comfortable_group_size = 256;
+/// Enough that a GPU stays full, and few blocks are part empty, when each runs four threadgroups.
+constexpr std::uint64_t min_wide_threads_per_core = 4096;
+constexpr std::uint32_t min_wide_groups = 16;
 
 Edges edges_of(const KernelInfo& kernel, const Grid& grid) {
   const auto threads = grid.threads.axes();
@@ -34,8 +37,9 @@ bool overlap(const Binding& a, const Binding& b) {
 }
 
 std::string identity_of(const Specialization& specialization) {
-  std::string text = concat(int{static_cast<std::uint8_t>(specialization.edges)}, specialization.disjoint, specialization.is_compact, ' ',
-                            specialization.whole_vectors);
+  std::string text =
+      concat(int{static_cast<std::uint8_t>(specialization.edges)}, specialization.disjoint,
+             specialization.is_compact, specialization.is_wide, ' ', specialization.whole_vectors);
   for (const std::uint32_t size : specialization.group_size) text += ' ' + std::to_string(size);
   for (const std::uint16_t room : specialization.inline_room) text += ' ' + std::to_string(room);
   return text;
@@ -46,8 +50,9 @@ std::string identity_of(const KernelInfo& kernel) {
   std::string text = digest({kernel.name, kernel.symbol});
   for (const Parameter& parameter : kernel.parameters) {
     const DataType& type = parameter.type;
-    text += concat('\n', parameter.name, ' ', parameter.builtin, ' ', parameter.index, ' ', parameter.is_optional,
-                   ' ', name_of(type.element), ' ', type.size, ' ', type.alignment, ' ', parameter.declared_type);
+    text += concat('\n', parameter.name, ' ', parameter.builtin, ' ', parameter.index, ' ',
+                   parameter.is_optional, ' ', name_of(type.element), ' ', type.size, ' ',
+                   type.alignment, ' ', parameter.declared_type);
   }
   return text;
 }
@@ -78,11 +83,13 @@ PipelineState::PipelineState(Device device, Library library, std::string_view ke
 
 PipelineState::~PipelineState() = default;
 
-Specialization PipelineState::specialize(const ArgumentTable& arguments, const Grid& grid, const LaunchHeader& header) const {
+Specialization PipelineState::specialize(const ArgumentTable& arguments, const Grid& grid,
+                                         const LaunchHeader& header) const {
   Specialization result{.group_size = checked_group_size(kernel, grid.group_size)};
   result.edges = edges_of(kernel, grid);
   const bool is_gpu = device.info().kind == DeviceKind::cuda;
-  result.is_compact = is_gpu && std::ranges::equal(header.groups, max_groups_at_once, std::less_equal());
+  result.is_compact =
+      is_gpu && std::ranges::equal(header.groups, max_groups_at_once, std::less_equal());
 
   llvm::SmallVector<const Binding*, max_bindings> buffers;
   for (const Parameter& parameter : kernel.parameters) {
@@ -99,37 +106,48 @@ Specialization PipelineState::specialize(const ArgumentTable& arguments, const G
     for (const Binding* other : buffers) result.disjoint &= !overlap(binding, *other);
     buffers.push_back(&binding);
   }
+  const std::uint64_t threads = grid.threads.x * grid.threads.y * grid.threads.z;
+  result.is_wide = result.is_compact && !kernel.observes_threadgroups &&
+                   header.groups[0] >= min_wide_groups &&
+                   threads >= min_wide_threads_per_core * device.info().cores;
   return result;
 }
 
-KernelCode PipelineState::compile_or_recall(const Specialization& specialization, std::optional<std::uint32_t> proven) const {
+KernelCode PipelineState::compile_or_recall(const Specialization& specialization,
+                                            std::optional<std::uint32_t> proven) const {
   const Library::State& source = library.state();
   const Backend& backend = device.backend();
-  std::string key = digest({source.identity, backend.target(), identity_of(kernel), identity_of(specialization),
- proven ? std::to_string(*proven) : ""});
+  std::string key = digest({source.identity, backend.target(), identity_of(kernel),
+                            identity_of(specialization), proven ? std::to_string(*proven) : ""});
   for (const auto& [symbol, bytes] : constants_) key = digest({key, symbol, bytes});
   if (auto cached = read_cached<KernelCode>(key)) return std::move(*cached);
 
-  const KernelRequest request{source.parsed, kernel, constants_, specialization, source.guards, proven};
+  const KernelRequest request{source.parsed,  kernel,        constants_,
+                              specialization, source.guards, proven};
   KernelCode code = compile_safely(kernel, [&] { return backend.compile(request); });
   write_cached(key, code);
   return code;
 }
 
-std::unique_ptr<PipelineState::Variant> PipelineState::make_variant(const Specialization& specialization) const {
-  return std::make_unique<Variant>(kernel, specialization, compile_or_recall(specialization, std::nullopt));
+std::unique_ptr<PipelineState::Variant> PipelineState::make_variant(
+    const Specialization& specialization) const {
+  return std::make_unique<Variant>(kernel, specialization,
+                                   compile_or_recall(specialization, std::nullopt));
 }
 
-Executable& PipelineState::executable_for(Variant& variant, std::span<const std::byte> block) const {
+Executable& PipelineState::executable_for(Variant& variant,
+                                          std::span<const std::byte> block) const {
   const bool awaits_proof = !variant.first.facts.bounds.obligations.empty();
   const std::uint32_t proven = awaits_proof ? variant.prover.proven_objects(block) : 0;
   return variant.executables.find_or_make(proven, [&] {
-    return device.backend().load(awaits_proof ? compile_or_recall(variant.specialization, proven) : variant.first,
-                                 kernel.name);
+    return device.backend().load(
+        awaits_proof ? compile_or_recall(variant.specialization, proven) : variant.first,
+        kernel.name);
   });
 }
 
-void PipelineState::pack(const Variant& variant, const ArgumentTable& arguments, PreparedLaunch& launch) const {
+void PipelineState::pack(const Variant& variant, const ArgumentTable& arguments,
+                         PreparedLaunch& launch) const {
   auto* block = launch.bytes().data();
   const std::uint64_t limit = device.info().max_threadgroup_memory;
   std::uint64_t arena = llvm::alignTo(variant.first.facts.threadgroup_bytes, vector_bytes);
@@ -157,8 +175,9 @@ void PipelineState::pack(const Variant& variant, const ArgumentTable& arguments,
   }
 
   if (arena > limit) {
-    refuse(kernel, concat("it needs ", std::max(asked, std::min(arena, limit + 1)), " bytes of threadgroup memory (",
-                          variant.first.facts.threadgroup_bytes, " in variables, the rest in threadgroup_memory), and ",
+    refuse(kernel, concat("it needs ", std::max(asked, std::min(arena, limit + 1)),
+                          " bytes of threadgroup memory (", variant.first.facts.threadgroup_bytes,
+                          " in variables, the rest in threadgroup_memory), and ",
                           device.info().name, " has ", limit));
   }
   launch.threadgroup_bytes = arena;
@@ -172,7 +191,8 @@ PreparedLaunch PipelineState::prepare(const ArgumentTable& arguments, const Grid
   LaunchHeader header{};
   check_grid(kernel, grid, header);
   const Specialization specialization = specialize(arguments, grid, header);
-  Variant& variant = variants_.find_or_make(specialization, [&] { return make_variant(specialization); });
+  Variant& variant =
+      variants_.find_or_make(specialization, [&] { return make_variant(specialization); });
   check_uses(kernel, arguments, variant.first.facts);
 
   launch.simdgroups = specialization.simdgroups();
@@ -203,7 +223,8 @@ Size Pipeline::default_group_size(Size threads) const {
   };
   const std::uint64_t most = std::max(kernel().max_threads, 1U);
   // As PyTorch's default on a Mac, which such kernels may count on.
-  if (kernel().observes_threadgroups) return {fitted(std::max<std::uint64_t>(threads.x, simd_width), most)};
+  if (kernel().observes_threadgroups)
+    return {fitted(std::max<std::uint64_t>(threads.x, simd_width), most)};
 
   const std::uint64_t total = std::min(comfortable_group_size, most);
   if (threads.y <= 1 && threads.z <= 1) return {total};

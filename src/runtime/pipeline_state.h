@@ -26,7 +26,8 @@ struct PreparedLaunch {
 
 class PipelineState {
  public:
-  PipelineState(Device device, Library library, std::string_view kernel, const FunctionConstants& constants);
+  PipelineState(Device device, Library library, std::string_view kernel,
+                const FunctionConstants& constants);
   ~PipelineState();
 
   /// Compiles the kernel if this kind of launch is new. Throws `LaunchError`.
@@ -39,10 +40,12 @@ class PipelineState {
  private:
   struct Variant;
 
-  Specialization specialize(const ArgumentTable& arguments, const Grid& grid, const LaunchHeader& header) const;
+  Specialization specialize(const ArgumentTable& arguments, const Grid& grid,
+                            const LaunchHeader& header) const;
   std::unique_ptr<Variant> make_variant(const Specialization& specialization) const;
   Executable& executable_for(Variant& variant, std::span<const std::byte> block) const;
-  KernelCode compile_or_recall(const Specialization& specialization, std::optional<std::uint32_t> proven) const;
+  KernelCode compile_or_recall(const Specialization& specialization,
+                               std::optional<std::uint32_t> proven) const;
   void pack(const Variant& variant, const ArgumentTable& arguments, PreparedLaunch& launch) const;
 
   ConstantBytes constants_;

@@ -73,7 +73,8 @@ TEST_P(Runtime, PrivateBuffersStartAsZerosEvenFromThePool) {
     CommandBuffer commands(queue);
     {
       const Buffer dropped_early(device, bytes, Storage::private_);
-      commands.dispatch(add(), ArgumentTable().set_buffer(0, dropped_early).set_value(1, 7), whole_buffer);
+      commands.dispatch(add(), ArgumentTable().set_buffer(0, dropped_early).set_value(1, 7),
+                        whole_buffer);
       commands.copy(dropped_early, 0, shared, 0, bytes);
     }
     commands.commit();
@@ -107,7 +108,8 @@ TEST_P(Runtime, ThreadsShareAQueueAndAPipeline) {
     for (std::uint64_t own = 1; own <= 4; ++own) {
       threads.emplace_back([&, own] {
         for (int i = 0; i < 25; ++i) {
-          queue.dispatch(pipeline, ArgumentTable().set_buffer(0, buffer).set_value(1, 1), {{count}, {32 * own}});
+          queue.dispatch(pipeline, ArgumentTable().set_buffer(0, buffer).set_value(1, 1),
+                         {{count}, {32 * own}});
         }
       });
     }
@@ -120,7 +122,8 @@ TEST_P(Runtime, AnOffsetMovesTheBounds) {
   const Buffer buffer(device, bytes);
   const CommandQueue queue(device);
   const auto run = [&] {
-    queue.dispatch(add(), ArgumentTable().set_buffer(0, buffer, sizeof(int)).set_value(1, 1), whole_buffer);
+    queue.dispatch(add(), ArgumentTable().set_buffer(0, buffer, sizeof(int)).set_value(1, 1),
+                   whole_buffer);
     queue.synchronize();
   };
   EXPECT_THAT(run, ThrowsMessage<LaunchError>(HasSubstr("'add' wrote outside buffer 0 ('x')")));
@@ -133,8 +136,10 @@ TEST_P(Runtime, StrayReadsGoToTheWarningHandler) {
   std::vector<std::string> warnings;
   set_warning_handler([&](const std::string& message) { warnings.push_back(message); });
   const CommandQueue queue(device);
-  queue.dispatch(Pipeline(device, library, "scale", {{0, {1.0}}}),
-                 ArgumentTable().set_buffer(0, Buffer(device, 4)).set_buffer(1, Buffer(device, bytes)), whole_buffer);
+  queue.dispatch(
+      Pipeline(device, library, "scale", {{0, {1.0}}}),
+      ArgumentTable().set_buffer(0, Buffer(device, 4)).set_buffer(1, Buffer(device, bytes)),
+      whole_buffer);
   queue.synchronize();
   set_warning_handler({});
   EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("read outside buffer 0")));
@@ -144,8 +149,10 @@ TEST_P(Runtime, RefusesMistakesAndStaysUsable) {
   const Buffer buffer(device, 16, Storage::private_);
   CommandBuffer commands{CommandQueue(device)};
   EXPECT_THAT([&] { buffer.contents(); }, ThrowsMessage<Error>(HasSubstr("private storage")));
-  EXPECT_THAT([&] { commands.copy(buffer, 8, buffer, 0, 9); }, ThrowsMessage<LaunchError>(HasSubstr("do not fit")));
-  EXPECT_THAT([&] { ArgumentTable().set_buffer(0, buffer, 17); }, ThrowsMessage<LaunchError>(HasSubstr("offset 17")));
+  EXPECT_THAT([&] { commands.copy(buffer, 8, buffer, 0, 9); },
+              ThrowsMessage<LaunchError>(HasSubstr("do not fit")));
+  EXPECT_THAT([&] { ArgumentTable().set_buffer(0, buffer, 17); },
+              ThrowsMessage<LaunchError>(HasSubstr("offset 17")));
   EXPECT_THAT([&] { commands.dispatch(add(), ArgumentTable().set_buffer(0, buffer), {}); },
               ThrowsMessage<LaunchError>(HasSubstr("('amount', constant int &) is missing")));
   EXPECT_THAT([&] { Buffer(device, std::size_t{1} << 50, Storage::private_); },
@@ -153,7 +160,8 @@ TEST_P(Runtime, RefusesMistakesAndStaysUsable) {
   EXPECT_THAT(values_of(Buffer(device, 16)), Each(0));
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Runtime, testing::Values("cpu", "cuda"), [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(On, Runtime, testing::Values("cpu", "cuda"),
+                         [](const auto& info) { return info.param; });
 
 TEST(Library, ReflectsItsKernels) {
   const Library library = Library::compile(source);

@@ -4,11 +4,13 @@ import random
 
 import numpy as np
 import pytest
-from helpers import PREAMBLE, compile_metal
 
 import anymetal as am
+from helpers import PREAMBLE, compile_metal
 
-GOOD = PREAMBLE + """#define SCALE(x) \\
+GOOD = (
+    PREAMBLE
+    + """#define SCALE(x) \\
   ((x) * 2.0h)
 template <typename T> T twice(thread T& x) { return SCALE(x); }
 kernel void k(device float4* x [[buffer(0)]], uint i [[thread_position_in_grid]]) {
@@ -18,6 +20,7 @@ kernel void k(device float4* x [[buffer(0)]], uint i [[thread_position_in_grid]]
   x[i].xy = twice(v).zw;
 }
 """
+)
 
 
 def test_error_has_file_line_and_caret(tmp_path):
@@ -50,7 +53,10 @@ def test_error_inside_our_headers_is_blamed_on_the_caller():
 )
 def test_source_as_editors_save_it(tmp_path, saved):
     (tmp_path / "k.metal").write_bytes(saved)
-    for library in (am.compile_file(tmp_path / "k.metal"), am.compile(saved.decode(errors="replace"))):
+    for library in (
+        am.compile_file(tmp_path / "k.metal"),
+        am.compile(saved.decode(errors="replace")),
+    ):
         x = np.array([0, 0, 3, 4], np.float32)
         library.k(x, threads=1)
         assert x.tolist() == [6, 8, 3, 4]
@@ -64,10 +70,19 @@ REFUSED = {
     "double": ("kernel void k() { double x; }", "'double' is not supported"),
     "result": ("kernel int k() { return 0; }", "must return void"),
     "by value": ("kernel void k(int n) {}", "must point or refer to"),
-    "misspelled": ("kernel void k(uint i [[thread_position_in_gird]]) {}", "in_gird.* not supported"),
-    "builtin type": ("kernel void k(float i [[thread_position_in_grid]]) {}", "needs uint or ushort"),
+    "misspelled": (
+        "kernel void k(uint i [[thread_position_in_gird]]) {}",
+        "in_gird.* not supported",
+    ),
+    "builtin type": (
+        "kernel void k(float i [[thread_position_in_grid]]) {}",
+        "needs uint or ushort",
+    ),
     "index": ("kernel void k(device int* a [[buffer(31)]]) {}", "from 0 to 30"),
-    "taken": ("kernel void k(device int* a [[buffer(1)]], device int* b [[buffer(1)]]) {}", "is taken"),
+    "taken": (
+        "kernel void k(device int* a [[buffer(1)]], device int* b [[buffer(1)]]) {}",
+        "is taken",
+    ),
     "twice": ("kernel void k() {} kernel void k(device int*) {}", "already a kernel named 'k'"),
     "constant": ("kernel void k(constant int& n) { n = 1; }", "cannot assign"),
     "assembly": ('kernel void k() { asm("ud2"); }', "assembly is not supported"),
@@ -89,7 +104,10 @@ REFUSED = {
     "templates": ("template <int N> struct S : S<N + 1> {}; S<0> s;", "maximum depth"),
     "brackets": ("int x = " + "(" * 10000 + "1" + ")" * 10000 + ";", "nesting"),
     "stack": ("int x = " + "!" * 2_000_000 + "1;", "gave up"),
-    "macros": ("#define M0 1,\n" + doubling("#define M{n} M{m} M{m}", 60) + "\nint x[] = {M60};", "too many tokens"),
+    "macros": (
+        "#define M0 1,\n" + doubling("#define M{n} M{m} M{m}", 60) + "\nint x[] = {M60};",
+        "too many tokens",
+    ),
     "calls": (
         "void f0(device int* x) { x[*x] = 1; }\n"
         + doubling("void f{n}(device int* x) {{ f{m}(x); f{m}(x); }}", 60)
@@ -109,12 +127,19 @@ def test_refused_with_its_reason(case):
 
 
 def test_debug_pragmas_are_inert():
-    assert am.compile("#pragma clang __debug crash\n#pragma clang __debug overflow_stack").kernel_names == []
+    assert (
+        am.compile("#pragma clang __debug crash\n#pragma clang __debug overflow_stack").kernel_names
+        == []
+    )
 
 
 def test_unreadable_files(tmp_path):
     (tmp_path / "wide.metal").write_text(GOOD, "utf-16")
-    for name, message in [("absent.metal", "No such file"), ("", "directory"), ("wide.metal", "UTF-16")]:
+    for name, message in [
+        ("absent.metal", "No such file"),
+        ("", "directory"),
+        ("wide.metal", "UTF-16"),
+    ]:
         with pytest.raises(am.CompileError, match=message):
             am.compile_file(tmp_path / name)
 

@@ -31,10 +31,18 @@ def test_compile_lists_kernels(capsys):
     assert main(["compile", *COMMON, "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert report["function_constants"] == {"bias": 3}
-    assert [each["name"] for each in report["kernels"][0]["parameters"]] == ["x", "y", "copy", "a", "i"]
+    assert [each["name"] for each in report["kernels"][0]["parameters"]] == [
+        "x",
+        "y",
+        "copy",
+        "a",
+        "i",
+    ]
 
 
-@pytest.mark.parametrize(("form", "mark"), [("ir", "fptrunc"), ("asm", "anymetal_kernel:"), ("ptx", ".entry metal_axpy")])
+@pytest.mark.parametrize(
+    ("form", "mark"), [("ir", "fptrunc"), ("asm", "anymetal_kernel:"), ("ptx", ".entry metal_axpy")]
+)
 def test_compile_emits_code(folder, form, mark):
     assert main(["compile", *COMMON, "--emit", form, "-o", "code"]) == 0
     assert mark in (folder / "code").read_text()

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from helpers import compile_metal
 
 GEOMETRY = """
@@ -84,7 +85,10 @@ SHUFFLES = {
     "simd_shuffle_down(uchar2(0, t), 2).y": FIRST + np.where(LANE > 29, LANE, LANE + 2),
     "simd_shuffle_rotate_up(t, 3)": FIRST + (LANE - 3) % 32,
     "simd_shuffle_and_fill_down(t, t + 100, 3)": FIRST + (LANE + 3) % 32 + 100 * (LANE > 28),
-    "simd_shuffle_and_fill_up(t, t + 100, 1, 8)": FIRST + LANE // 8 * 8 + (LANE - 1) % 8 + 100 * (LANE % 8 == 0),
+    "simd_shuffle_and_fill_up(t, t + 100, 1, 8)": FIRST
+    + LANE // 8 * 8
+    + (LANE - 1) % 8
+    + 100 * (LANE % 8 == 0),
     "quad_shuffle_xor(t, 1)": FIRST + (LANE ^ 1),
     "quad_sum(t)": 4 * (FIRST + LANE // 4 * 4) + 6,
     "simd_prefix_exclusive_sum(float(lane))": LANE * (LANE - 1) // 2,
@@ -95,7 +99,9 @@ SHUFFLES = {
 
 @pytest.mark.parametrize("expression", SHUFFLES)
 def test_simdgroup_functions(device, expression):
-    np.testing.assert_array_equal(run_lanes(device, f"out[t] = {expression};"), SHUFFLES[expression])
+    np.testing.assert_array_equal(
+        run_lanes(device, f"out[t] = {expression};"), SHUFFLES[expression]
+    )
 
 
 def test_collective_in_a_breaking_branch_stays_in_its_iteration(device):
@@ -180,3 +186,26 @@ def test_simdgroup_matrix_product(device, rng):
     out = device.zeros((8, 8))
     library.k(device.array(a, np.float16), device.array(b, np.float16), out, threads=32)
     np.testing.assert_array_equal(device.numpy(out), a[:, 8:] @ b.T + 2 * np.eye(8))
+
+
+@pytest.mark.parametrize("threads", [(3_000_017, 1), (2049, 1031)])
+def test_small_threads_in_a_large_grid(device, rng, threads):
+    """On a GPU, one hardware thread then runs several of them."""
+    library = compile_metal("""
+        kernel void k(const device int* x, device int* y, device atomic_int* count,
+                      uint2 p [[thread_position_in_grid]], uint2 grid [[threads_per_grid]]) {
+          uint i = p.y * grid.x + p.x;
+          if (x[i] % 5 == 0) return;
+          int left = p.x > 0 ? x[i - 1] : 0;
+          if (left > 50) atomic_fetch_add_explicit(count, 1, memory_order_relaxed);
+          y[i] += left / x[i];
+          y[i] *= 2;
+        }""")
+    x, y = rng.integers(0, 100, (2, *threads[::-1]), np.int32)
+    on_device, count = device.array(y), device.zeros(1, np.int32)
+    library.k(device.array(x), on_device, count, threads=threads)
+
+    left, stays = np.pad(x[:, :-1], ((0, 0), (1, 0))), x % 5 != 0
+    expected = np.where(stays, 2 * (y + left // np.maximum(x, 1)), y)
+    np.testing.assert_array_equal(device.numpy(on_device), expected)
+    assert device.numpy(count)[0] == np.sum(stays & (left > 50))

@@ -3,9 +3,9 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from helpers import compile_metal, evaluate
 
 import anymetal as am
+from helpers import compile_metal, evaluate
 
 THREAD_AND_DEVICE_PAIRS = {
     "templates": """
@@ -185,7 +185,9 @@ def test_conditional_between_address_spaces_keeps_the_whole_object(device):
 
 
 def test_casts_between_half_and_bfloat(device):
-    declarations = "template <typename To, typename From> To to(From x) { return static_cast<To>(x); }"
+    declarations = (
+        "template <typename To, typename From> To to(From x) { return static_cast<To>(x); }"
+    )
     body = """
         half h = in[2];
         bfloat b = bfloat(in[4]);

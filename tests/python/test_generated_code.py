@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from helpers import compile_metal
-from random_kernels import generate
 
 import anymetal as am
+from helpers import compile_metal
+from random_kernels import generate
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
 
@@ -30,8 +30,16 @@ def code_for(form, body, element="float", **options):
         ("out[p.y * n + p.x] = x[p.y * n] * x[p.x];", "float", (16, 16)),
         ("out[p.x] = x[p.x].wzyx * x[p.x];", "float4", 64),
         ("out[p.x] = x[p.x % n] * x[p.x / n];", "float", 64),
-        ("x += p.x; float s = 1; for (uint i = 0; i < n; ++i, x += n) s *= *x; out[p.x] = s;", "float", 64),
-        ("float a[500]; for (uint i = 0; i < n; ++i) a[i] = x[p.x] * i; out[p.x] = a[n / 2];", "float", 64),
+        (
+            "x += p.x; float s = 1; for (uint i = 0; i < n; ++i, x += n) s *= *x; out[p.x] = s;",
+            "float",
+            64,
+        ),
+        (
+            "float a[500]; for (uint i = 0; i < n; ++i) a[i] = x[p.x] * i; out[p.x] = a[n / 2];",
+            "float",
+            64,
+        ),
     ],
 )
 def test_regular_accesses_need_no_gather(body, element, group_size):
@@ -63,7 +71,9 @@ def test_only_divergent_collectives_cost_votes():
 @pytest.mark.parametrize("seed", range(8))
 def test_ptx_assembles_with_no_gpu(seed, tmp_path):
     case = generate(seed)
-    ptx = am.compile(case.source).emit_code("random_kernel", "ptx", group_size=case.launch.group_size)
+    ptx = am.compile(case.source).emit_code(
+        "random_kernel", "ptx", group_size=case.launch.group_size
+    )
     (tmp_path / "k.ptx").write_text(ptx)
     subprocess.run(["ptxas", "-arch=sm_90", "k.ptx", "-o", "k.cubin"], cwd=tmp_path, check=True)
     assert (tmp_path / "k.cubin").stat().st_size > 0
@@ -72,7 +82,10 @@ def test_ptx_assembles_with_no_gpu(seed, tmp_path):
 @on_x86
 def test_suite_passes_with_avx2_alone(request):
     settings = {**os.environ, "ANYMETAL_CPU": "haswell", "ANYMETAL_TEST_SEEDS": "100:120"}
-    files = [request.path.with_name(f"test_{name}.py") for name in ("random_kernels", "guards", "execution")]
+    files = [
+        request.path.with_name(f"test_{name}.py")
+        for name in ("random_kernels", "guards", "execution")
+    ]
     command = [sys.executable, "-m", "pytest", "-q", "-x", "-k", "cpu", *files]
     result = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout[-3000:]

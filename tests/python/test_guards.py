@@ -4,9 +4,10 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers import compile_metal
+import torch
 
 import anymetal as am
+from helpers import compile_metal
 
 SIZE = 100
 
@@ -53,7 +54,9 @@ def test_stray_read_gives_zero_and_warns_once(device, index):
         for _ in range(3):
             launch(device, library.peek, data, out, 41, threads=96)
     places = INDICES[index](np.arange(96), 41)
-    np.testing.assert_array_equal(device.numpy(out), np.where((places >= 0) & (places < SIZE), places + 1, 0))
+    np.testing.assert_array_equal(
+        device.numpy(out), np.where((places >= 0) & (places < SIZE), places + 1, 0)
+    )
     assert [str(warning.message) for warning in caught] == [
         "kernel 'peek' read outside buffer 0 ('data'); those reads gave zero"
     ]
@@ -61,7 +64,13 @@ def test_stray_read_gives_zero_and_warns_once(device, index):
 
 
 @pytest.mark.parametrize("index", INDICES)
-@pytest.mark.parametrize("store", ["data[{}] = 0", "atomic_exchange_explicit((device atomic_int*)&data[{}], 0, memory_order_relaxed)"])
+@pytest.mark.parametrize(
+    "store",
+    [
+        "data[{}] = 0",
+        "atomic_exchange_explicit((device atomic_int*)&data[{}], 0, memory_order_relaxed)",
+    ],
+)
 def test_stray_write_is_dropped_and_raises(device, index, store):
     library = compile_metal(f"""
         kernel void poke(device int* data, constant int& n, uint t [[thread_position_in_grid]]) {{
@@ -109,7 +118,10 @@ def test_vector_that_straddles_the_end_keeps_its_valid_part(device):
     ("declaration", "memory"),
     [
         ("int a[8];", "a private array"),
-        ("threadgroup int a[8], b[8]; b[n % 8] = 1; out[1] = b[n % 8];", "threadgroup variable 'a'"),
+        (
+            "threadgroup int a[8], b[8]; b[n % 8] = 1; out[1] = b[n % 8];",
+            "threadgroup variable 'a'",
+        ),
         ("threadgroup int* a = dynamic;", r"threadgroup memory 0 \('dynamic'\)"),
         ("int x[8], y[8]; thread int* a = n % 2 ? x : y;", "a private array"),
     ],
@@ -192,7 +204,9 @@ def test_misaligned_vector_leaves_the_device_usable(device):
     assert device.numpy(data)[4:].tolist() == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("body", ["__builtin_unreachable();", "__builtin_trap();", "out[1] = lost(out[0]);"])
+@pytest.mark.parametrize(
+    "body", ["__builtin_unreachable();", "__builtin_trap();", "out[1] = lost(out[0]);"]
+)
 def test_undefined_paths_return(device, body):
     library = compile_metal(f"""
         int lost(int x) {{ if (x == 5) return 1; }}
@@ -210,11 +224,28 @@ def test_guards_can_be_turned_off(device):
 
 
 def test_gpu_fault_surfaces_at_a_later_launch(cuda):
-    torch = pytest.importorskip("torch")
-    library = compile_metal("kernel void bad(device int* x) { x[9] = 1; } kernel void good(device int* x) {}")
+    library = compile_metal(
+        "kernel void bad(device int* x) { x[9] = 1; } kernel void good(device int* x) {}"
+    )
     x = cuda.zeros(4, np.int32)
     library.bad(x)
     torch.cuda.synchronize()
     with pytest.raises(am.LaunchError, match="kernel 'bad'"):
         library.good(x)
     launch(cuda, library.good, x)
+
+
+def test_buffer_over_4_gib(device):
+    library = compile_metal("""
+        kernel void k(device uchar* data, constant ulong& first, uint i [[thread_position_in_grid]]) {
+          data[first + i] = 1;
+        }""")
+    size = 2**32 + 64
+    on_host = device.name == "cpu"
+    data = (
+        np.zeros(size, np.uint8) if on_host else torch.zeros(size, dtype=torch.uint8, device="cuda")
+    )
+    launch(device, library.k, data, size - 100, threads=50)
+    with pytest.raises(am.LaunchError, match="wrote outside"):
+        launch(device, library.k, data, size - 10, threads=50)
+    assert device.numpy(data[-101:]).tolist() == [0] + [1] * 50 + [0] * 40 + [1] * 10

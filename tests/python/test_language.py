@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import compile_metal, evaluate
 
 import anymetal as am
+from helpers import compile_metal, evaluate
 
 
 def test_vector_constructors(device):
@@ -29,7 +29,10 @@ def test_layouts_are_metals():
         "vec<half, 8>": (16, 16),
         "size_t": (8, 8),
     }
-    checks = (f'static_assert(sizeof({t}) == {s} && alignof({t}) == {a}, "");' for t, (s, a) in sizes.items())
+    checks = (
+        f'static_assert(sizeof({t}) == {s} && alignof({t}) == {a}, "");'
+        for t, (s, a) in sizes.items()
+    )
     assert compile_metal("\n".join(checks)).kernel_names == []
 
 
@@ -83,7 +86,9 @@ INTEGER_FUNCTIONS = {
     "a % (b | 1)": lambda a, b, bits: a - truncated_quotient(a, b | 1) * (b | 1),
     "mulhi(a, b)": lambda a, b, bits: a * b >> bits,
     "absdiff(a, b) + hadd(a, b)": lambda a, b, bits: abs(a - b) + (a + b >> 1),
-    "popcount(a) + clz(b)": lambda a, b, bits: (a % 2**bits).bit_count() + bits - (b % 2**bits).bit_length(),
+    "popcount(a) + clz(b)": lambda a, b, bits: (
+        (a % 2**bits).bit_count() + bits - (b % 2**bits).bit_length()
+    ),
     "rotate(a, b)": lambda a, b, bits: (a % 2**bits * (2**bits + 1) << b % bits) >> bits,
     "extract_bits(a, 2, 5)": lambda a, b, bits: a >> 2 & 31,
 }
@@ -92,11 +97,15 @@ INTEGER_FUNCTIONS = {
 @pytest.mark.parametrize("element", ["char", "ushort", "int", "uint", "long", "ulong"])
 @pytest.mark.parametrize("expression", INTEGER_FUNCTIONS)
 def test_integer_functions(device, rng, element, expression):
-    dtype = np.dtype({"char": "i1", "ushort": "u2", "int": "i4", "uint": "u4", "long": "i8"}.get(element, "u8"))
+    dtype = np.dtype(
+        {"char": "i1", "ushort": "u2", "int": "i4", "uint": "u4", "long": "i8"}.get(element, "u8")
+    )
     bits, limits = 8 * dtype.itemsize, np.iinfo(dtype)
     a, b = rng.integers(limits.min + 1, limits.max, (2, 200), dtype, endpoint=True)
     b >>= rng.integers(0, bits, 200).astype(dtype)
-    expected = [INTEGER_FUNCTIONS[expression](int(x), int(y), bits) for x, y in zip(a, b, strict=True)]
+    expected = [
+        INTEGER_FUNCTIONS[expression](int(x), int(y), bits) for x, y in zip(a, b, strict=True)
+    ]
     if expression.startswith("extract") and dtype.kind == "i":
         expected = [(field ^ 16) - 16 for field in expected]
     result = run_binary(device, element, expression, a, b)
@@ -115,13 +124,18 @@ def test_division_by_zero_does_not_trap(device, element):
     a = np.array([7, np.iinfo(dtype).min, 9, 12], dtype)
     b = np.array([0, -1, 0, 4]).astype(dtype)
     varying = run_binary(device, element, "a / b + a % b", a, b)
-    uniform = run_binary(device, element, "a + 0 * (as[0] / bs[0] + as[1] % bs[1]) + (as[1] / bs[1] & 0)", a, b)
+    uniform = run_binary(
+        device, element, "a + 0 * (as[0] / bs[0] + as[1] % bs[1]) + (as[1] / bs[1] & 0)", a, b
+    )
     assert varying[3] == 3
     assert uniform[3] == 12
     assert len(run_binary(device, element, "as[0] / bs[0] + as[1] / bs[1] + a / 0", a, b)) == 4
 
 
-@pytest.mark.parametrize(("element", "dtype"), [("int", np.int32), ("uint", np.uint32), ("char", np.int8), ("long", np.int64)])
+@pytest.mark.parametrize(
+    ("element", "dtype"),
+    [("int", np.int32), ("uint", np.uint32), ("char", np.int8), ("long", np.int64)],
+)
 def test_float_to_integer_saturates(device, element, dtype):
     library = compile_metal(f"""
         kernel void k(device float* x, device {element}* out, uint i [[thread_position_in_grid]]) {{
@@ -281,7 +295,7 @@ def test_large_structs_copy_whole(device, rng):
 
 def test_defines_and_include_dirs(device, tmp_path):
     (tmp_path / "scale.h").write_text("constant float scale = FACTOR;")
-    source = '#include <scale.h>\nkernel void k(device float* x) { x[0] = scale + ON; }'
+    source = "#include <scale.h>\nkernel void k(device float* x) { x[0] = scale + ON; }"
     x = device.zeros(1)
     am.compile(source, include_dirs=[tmp_path], defines={"FACTOR": 2.5, "ON": True}).k(x)
     assert device.numpy(x)[0] == 3.5

@@ -7,9 +7,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from helpers import compile_metal
 
 import anymetal as am
+from helpers import compile_metal
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +37,21 @@ def library():
 
 def test_numbers_convert_to_the_declared_type(device, library):
     out = device.zeros(7)
-    library.values(out, 200, 1.5, -(3 << 40), True, (1, 2, 3.5), [[1, 2, 3], [4, 5, 6]], 2, threads=1)
+    library.values(
+        out, 200, 1.5, -(3 << 40), True, (1, 2, 3.5), [[1, 2, 3], [4, 5, 6]], 2, threads=1
+    )
     assert device.numpy(out).tolist() == [200, 1.5, -3, 1, 3.5, 4, 2]
-    library.values(out, np.uint8(7), np.float32(2), 4.0 * 2**40, np.False_, [0] * 3, [9] * 6, 0.5, threads=np.int64(1))
+    library.values(
+        out,
+        np.uint8(7),
+        np.float32(2),
+        4.0 * 2**40,
+        np.False_,
+        [0] * 3,
+        [9] * 6,
+        0.5,
+        threads=np.int64(1),
+    )
     assert device.numpy(out).tolist() == [7, 2, 4, 0, 0, 9, 0.5]
 
 
@@ -90,13 +102,17 @@ def test_bfloat_arrays(device, library):
 
 def test_device_arrays_need_no_framework(device, library):
     out = np.zeros(3, np.float32)
-    arrays = [am.DeviceArray(array, am.Device(device.name)) for array in (np.ones(3, np.float32), out)]
+    arrays = [
+        am.DeviceArray(array, am.Device(device.name)) for array in (np.ones(3, np.float32), out)
+    ]
     library.scale(*arrays, 5)
     arrays[1].copy_to(out)
     assert out.tolist() == [5, 5, 5]
 
 
-@pytest.mark.parametrize("grid", [{"threads": 0}, {"threads": (4, 0)}, {"threadgroups": 0, "group_size": 32}])
+@pytest.mark.parametrize(
+    "grid", [{"threads": 0}, {"threads": (4, 0)}, {"threadgroups": 0, "group_size": 32}]
+)
 def test_empty_grid_does_nothing(device, library, grid):
     out = device.zeros(4)
     library.scale(device.array(np.ones(4), np.float32), out, 2, **grid)
@@ -107,25 +123,52 @@ def test_empty_grid_does_nothing(device, library, grid):
 MISTAKES = {
     "missing": (lambda k, x, out: k.scale(x, out), r"'scale': argument 2 \('factor'.* is missing"),
     "none": (lambda k, x, out: k.scale(None, out, 1), r"'scale': argument 0 \('x'.* is missing"),
-    "surplus": (lambda k, x, out: k.scale(x, out, 1, 2), "'scale': it takes 3 arguments, but got 4"),
-    "strided": (lambda k, x, out: k.scale(x[::2], out, 1), r"'scale': argument 0 \('x'.* not contiguous"),
-    "value for output": (lambda k, x, out: k.scale(x, 3, 1), r"argument 1 \('out'.* needs an array"),
-    "text": (lambda k, x, out: k.scale(x, out, "2"), r"argument 2 \('factor'.* cannot take this str"),
-    "short": (lambda k, x, out: k.settings(out, b"1234"), r"argument 1 \('s'.* needs 8 bytes, but got 4"),
+    "surplus": (
+        lambda k, x, out: k.scale(x, out, 1, 2),
+        "'scale': it takes 3 arguments, but got 4",
+    ),
+    "strided": (
+        lambda k, x, out: k.scale(x[::2], out, 1),
+        r"'scale': argument 0 \('x'.* not contiguous",
+    ),
+    "value for output": (
+        lambda k, x, out: k.scale(x, 3, 1),
+        r"argument 1 \('out'.* needs an array",
+    ),
+    "text": (
+        lambda k, x, out: k.scale(x, out, "2"),
+        r"argument 2 \('factor'.* cannot take this str",
+    ),
+    "short": (
+        lambda k, x, out: k.settings(out, b"1234"),
+        r"argument 1 \('s'.* needs 8 bytes, but got 4",
+    ),
     "number for struct": (lambda k, x, out: k.settings(out, 1), r"argument 1 \('s'.* is a struct"),
     "range": (lambda k, x, out: k.values(out, 256), r"'a'.* 256 is not a value of type uint8"),
     "fraction": (lambda k, x, out: k.values(out, 1.5), r"'a'.* 1.5 is not a value of type uint8"),
     "components": (lambda k, x, out: k.values(out, 1, 1, 1, 1, (1, 2)), r"'e'.* needs 3 numbers"),
-    "group": (lambda k, x, out: k.scale(x, out, 1, group_size=(33, 32)), "'scale'.* 1056 threads.* 1024"),
+    "group": (
+        lambda k, x, out: k.scale(x, out, 1, group_size=(33, 32)),
+        "'scale'.* 1056 threads.* 1024",
+    ),
     "empty group": (lambda k, x, out: k.scale(x, out, 1, group_size=0), "'scale'.* 0 threads"),
     "own limit": (lambda k, x, out: k.narrow(out, group_size=65), "'narrow'.* 1 to 64"),
     "negative": (lambda k, x, out: k.scale(x, out, 1, threads=-1), "'scale': threads takes whole"),
     "vast": (lambda k, x, out: k.scale(x, out, 1, threads=2**32), "'scale'.* too large"),
     "both": (lambda k, x, out: k.scale(x, out, 1, threads=1, threadgroups=1), "not both"),
-    "no length": (lambda k, x, out: k.staged(out), r"'staged': threadgroup memory 0 \('scratch'.* no length"),
-    "dynamic": (lambda k, x, out: k.staged(out, threadgroup_memory=[1 << 20]), "'staged'.* 1048576 bytes of threadgroup memory"),
+    "no length": (
+        lambda k, x, out: k.staged(out),
+        r"'staged': threadgroup memory 0 \('scratch'.* no length",
+    ),
+    "dynamic": (
+        lambda k, x, out: k.staged(out, threadgroup_memory=[1 << 20]),
+        "'staged'.* 1048576 bytes of threadgroup memory",
+    ),
     "static": (lambda k, x, out: k.huge(out), "'huge'.* 400000 bytes of threadgroup memory"),
-    "unknown": (lambda k, x, out: k.scael(x, out, 1), "no kernel named 'scael'; the nearest are scale"),
+    "unknown": (
+        lambda k, x, out: k.scael(x, out, 1),
+        "no kernel named 'scael'; the nearest are scale",
+    ),
     "unknown item": (lambda k, x, out: k["nothing"], "no kernel named 'nothing'"),
 }
 
@@ -179,7 +222,9 @@ def test_library_answers_hasattr(library):
 
 
 def test_arrays_on_two_devices(cuda, library):
-    with pytest.raises(am.LaunchError, match=r"'scale': argument 1 \('out'.* on cpu, but argument 0 .* cuda:0"):
+    with pytest.raises(
+        am.LaunchError, match=r"'scale': argument 1 \('out'.* on cpu, but argument 0 .* cuda:0"
+    ):
         library.scale(cuda.zeros(4), np.zeros(4, np.float32), 1)
 
 

@@ -14,7 +14,9 @@ def launch_for(array, **more):
     return {"grid": (size, 1, 1), "threadgroup": (256, 1, 1), **shapes, **more}
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-6), (np.float16, 1e-3), (ml_dtypes.bfloat16, 1e-2)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(np.float32, 1e-6), (np.float16, 1e-3), (ml_dtypes.bfloat16, 1e-2)]
+)
 def test_templates_and_types(device, rng, dtype, tolerance):
     kernel = am.metal_kernel(
         name="scaled_exp",
@@ -27,9 +29,13 @@ def test_templates_and_types(device, rng, dtype, tolerance):
     )
     values = rng.normal(size=(7, 50)).astype(dtype)
     x = device.array(values)
-    (out,) = kernel(inputs=[x, 0.25], **launch_for(x, template=[("T", x.dtype), ("N", 8), ("NEGATE", True)]))
+    (out,) = kernel(
+        inputs=[x, 0.25], **launch_for(x, template=[("T", x.dtype), ("N", 8), ("NEGATE", True)])
+    )
     assert type(out) is type(x)
-    np.testing.assert_allclose(device.numpy(out).astype(float), -2 * np.exp(values.astype(float)), rtol=tolerance)
+    np.testing.assert_allclose(
+        device.numpy(out).astype(float), -2 * np.exp(values.astype(float)), rtol=tolerance
+    )
 
 
 @pytest.mark.parametrize("contiguous", [True, False])
@@ -76,7 +82,9 @@ def test_atomic_outputs_and_init_value(device):
 def test_errors_point_into_the_body():
     x = np.zeros(8, np.float32)
     with pytest.raises(am.CompileError, match="undeclared identifier 'nothing'") as caught:
-        am.metal_kernel("broken", ["x"], ["y"], "y[0] = 1;\ny[1] = nothing;")(inputs=[x], **launch_for(x))
+        am.metal_kernel("broken", ["x"], ["y"], "y[0] = 1;\ny[1] = nothing;")(
+            inputs=[x], **launch_for(x)
+        )
     assert (caught.value.file, caught.value.line) == ("<broken>", 2)
 
 

@@ -64,7 +64,11 @@ def test_cache_tells_attributes_apart(device):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: data[:-99] + b"?" + data[-98:]],
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:-99] + b"?" + data[-98:],
+    ],
     ids=["empty", "cut", "changed"],
 )
 def test_damaged_entry_is_a_miss(device, cache, damage):

@@ -6,9 +6,10 @@ ANYMETAL_TEST_SEEDS=start:stop picks other seeds than the first 60.
 import os
 from dataclasses import asdict
 
-import anymetal as am
 import numpy as np
 import pytest
+
+import anymetal as am
 from random_kernels import expected_outputs, generate
 
 SEEDS = range(*map(int, os.environ.get("ANYMETAL_TEST_SEEDS", "0:60").split(":")))

@@ -15,12 +15,18 @@ import anymetal as am
 
 SOURCES = Path(__file__).parents[2] / "build" / "third_party"
 GGML = SOURCES / "ggml"
-TYPES = {"float": (np.float32, 1e-5), "half": (np.float16, 2e-3), "bfloat": (ml_dtypes.bfloat16, 1e-2)}
+TYPES = {
+    "float": (np.float32, 1e-5),
+    "half": (np.float16, 2e-3),
+    "bfloat": (ml_dtypes.bfloat16, 1e-2),
+}
 
 
 @cache
 def mlx_softmax():
-    source = "".join(f'#include "mlx/backend/metal/kernels/{name}.h"\n' for name in ("utils", "softmax"))
+    source = "".join(
+        f'#include "mlx/backend/metal/kernels/{name}.h"\n' for name in ("utils", "softmax")
+    )
     for name in TYPES:
         for form in ("single_row", "looped"):
             source += f'instantiate_kernel("{form}_{name}", softmax_{form}, {name}, float)\n'
@@ -44,7 +50,9 @@ def test_mlx_softmax(device, rng, name, columns):
     x[0, 1:] = -np.inf
     form, group = ("single_row", -(-columns // 128) * 32) if columns <= 4096 else ("looped", 1024)
     out = device.zeros(x.shape, dtype)
-    mlx_softmax()[f"{form}_{name}"](device.array(x), out, columns, threads=5 * group, group_size=group)
+    mlx_softmax()[f"{form}_{name}"](
+        device.array(x), out, columns, threads=5 * group, group_size=group
+    )
 
     weights = np.exp(x.astype(float))
     expected = weights / weights.sum(axis=1, keepdims=True)
@@ -60,7 +68,9 @@ def test_ggml_layer_and_rms_norm(device, rng, norm, columns, group):
     pitch = 4 * columns
     # The input, the weight and the bias each have extents and strides on three axes.
     extents, strides = [rows, 1, 1] + [1] * 6, [pitch] * 3 + [0] * 6
-    arguments = struct.pack("2i3Qf9i9Qf0Q", columns, columns // width, pitch, 0, 0, epsilon, *extents, *strides, 1)
+    arguments = struct.pack(
+        "2i3Qf9i9Qf0Q", columns, columns // width, pitch, 0, 0, epsilon, *extents, *strides, 1
+    )
 
     out = device.zeros(x.shape)
     ggml("norm")[f"kernel_{norm}_mul_add_f32{'_4' if width == 4 else ''}"](
@@ -72,13 +82,17 @@ def test_ggml_layer_and_rms_norm(device, rng, norm, columns, group):
         threadgroup_memory=[128],
     )
 
-    centred = x.astype(float) - (x.mean(axis=1, keepdims=True, dtype=float) if norm == "norm" else 0)
+    centred = x.astype(float) - (
+        x.mean(axis=1, keepdims=True, dtype=float) if norm == "norm" else 0
+    )
     expected = centred / np.sqrt((centred**2).mean(axis=1, keepdims=True) + epsilon) * weight + bias
     np.testing.assert_allclose(device.numpy(out), expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("style", ["norm", "neox"])
-@pytest.mark.parametrize(("suffix", "dtype", "tolerance"), [("f32", np.float32, 1e-3), ("f16", np.float16, 4e-3)])
+@pytest.mark.parametrize(
+    ("suffix", "dtype", "tolerance"), [("f32", np.float32, 1e-3), ("f16", np.float16, 4e-3)]
+)
 def test_ggml_rope(device, rng, style, suffix, dtype, tolerance):
     tokens, heads, size, rotated, base = 9, 3, 80, 64, 10000.0
     x = rng.normal(size=(tokens, heads, size)).astype(dtype)
@@ -112,7 +126,10 @@ def test_ggml_rope(device, rng, style, suffix, dtype, tolerance):
 def test_all_of_ggml_parses():
     # The files named *_common are parts of the others.
     files = (GGML / "ggml-metal" / "kernels").glob("*.metal")
-    assert sum(len(ggml(file.stem).kernel_names) for file in files if "_common" not in file.stem) > 1200
+    assert (
+        sum(len(ggml(file.stem).kernel_names) for file in files if "_common" not in file.stem)
+        > 1200
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,5 +147,7 @@ def test_all_of_ggml_parses():
     ],
 )
 def test_mlx_headers_parse(headers):
-    source = "".join(f'#include "mlx/backend/metal/kernels/{name}.h"\n' for name in ["utils", *headers.split()])
+    source = "".join(
+        f'#include "mlx/backend/metal/kernels/{name}.h"\n' for name in ["utils", *headers.split()]
+    )
     assert am.compile(source + "kernel void k() {}", include_dirs=[SOURCES]).kernel_names == ["k"]

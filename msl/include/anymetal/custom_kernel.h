@@ -13,7 +13,8 @@ template <typename T>
 struct Limits {
   static constexpr constant T finite_max = numeric_limits<T>::max();
   static constexpr constant T finite_min = numeric_limits<T>::lowest();
-  static constexpr constant T max = is_floating_point_v<T> ? numeric_limits<T>::infinity() : finite_max;
+  static constexpr constant T max =
+      is_floating_point_v<T> ? numeric_limits<T>::infinity() : finite_max;
   static constexpr constant T min = is_floating_point_v<T> ? T(-max) : finite_min;
 };
 
@@ -40,11 +41,11 @@ inline float log1p(float x) {
 }
 
 // Templates, so that only a bfloat first argument chooses them.
-#define __MSL_FOR_BFLOAT(name)                               \
-  template <typename T, typename... Rest>                    \
+#define __MSL_FOR_BFLOAT(name)                                         \
+  template <typename T, typename... Rest>                              \
     requires(__is_same(T, bfloat) && !(__is_same(Rest, float) || ...)) \
-  bfloat name(T first, Rest... rest) {                       \
-    return bfloat(name(float(first), float(rest)...));       \
+  bfloat name(T first, Rest... rest) {                                 \
+    return bfloat(name(float(first), float(rest)...));                 \
   }
 
 // clang-format off

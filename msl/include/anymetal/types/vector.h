@@ -25,44 +25,44 @@ inline constexpr int width<packed_vec<T, N>> = N;
 template <typename T, int>
 using repeat = T;
 
-#define __MSL_BINARY(op, condition)                                        \
-  friend constexpr V operator op(V a, V b)                                 \
-    requires(condition)                                                    \
-  {                                                                        \
-    return V(T(a.__elements[I] op b.__elements[I])...);                    \
-  }                                                                        \
+#define __MSL_BINARY(op, condition)                     \
+  friend constexpr V operator op(V a, V b)              \
+    requires(condition)                                 \
+  {                                                     \
+    return V(T(a.__elements[I] op b.__elements[I])...); \
+  }                                                     \
   __MSL_COMPOUND(op)
 
-#define __MSL_SHIFT(op)                                                          \
-  friend constexpr V operator op(V a, V b)                                       \
-    requires(__is_integral(T))                                                   \
-  {                                                                              \
-    return V(T(a.__elements[I] op(b.__elements[I] & (8 * sizeof(T) - 1)))...);   \
-  }                                                                              \
+#define __MSL_SHIFT(op)                                                        \
+  friend constexpr V operator op(V a, V b)                                     \
+    requires(__is_integral(T))                                                 \
+  {                                                                            \
+    return V(T(a.__elements[I] op(b.__elements[I] & (8 * sizeof(T) - 1)))...); \
+  }                                                                            \
   __MSL_COMPOUND(op)
 
-#define __MSL_COMPOUND(op)                                  \
-  template <typename Self>                                  \
-  constexpr Self& operator op##=(this Self& self, V other) { \
-    self = V(self) op other;                                \
-    return self;                                            \
+#define __MSL_COMPOUND(op)                                      \
+  template <typename Self>                                      \
+  constexpr Self& operator op## = (this Self & self, V other) { \
+    self = V(self) op other;                                    \
+    return self;                                                \
   }
 
-#define __MSL_PREDICATE(op)                                     \
-  friend constexpr vec<bool, N> operator op(V a, V b) {         \
+#define __MSL_PREDICATE(op)                                       \
+  friend constexpr vec<bool, N> operator op(V a, V b) {           \
     return vec<bool, N>((a.__elements[I] op b.__elements[I])...); \
   }
 
-#define __MSL_STEP(op, assignment)                     \
-  template <typename Self>                             \
-  constexpr Self& operator op(this Self& self) {       \
-    return self assignment T(1);                       \
-  }                                                    \
-  template <typename Self>                             \
-  constexpr V operator op(this Self& self, int) {      \
-    V before = self;                                   \
-    self assignment T(1);                              \
-    return before;                                     \
+#define __MSL_STEP(op, assignment)                \
+  template <typename Self>                        \
+  constexpr Self& operator op(this Self& self) {  \
+    return self assignment T(1);                  \
+  }                                               \
+  template <typename Self>                        \
+  constexpr V operator op(this Self& self, int) { \
+    V before = self;                              \
+    self assignment T(1);                         \
+    return before;                                \
   }
 
 #define __MSL_SWIZZLE(count, ...)                                                        \
@@ -182,16 +182,16 @@ template <typename T, int N>
 using components_of = __make_integer_seq<with_element<T>::template type, int, N>;
 
 // The members for volatile vectors are templates, so that the copy operations stay trivial.
-#define __MSL_VECTOR_MEMBERS(name)                      \
-  using components_of<T, N>::components_of;             \
-  name() = default;                                     \
-  template <typename = void>                            \
-  name(const volatile name& other) {                    \
-    this->__copy_from(other);                           \
-  }                                                     \
-  template <typename = void>                            \
-  void operator=(name other) volatile {                 \
-    this->__copy_from(other);                           \
+#define __MSL_VECTOR_MEMBERS(name)          \
+  using components_of<T, N>::components_of; \
+  name() = default;                         \
+  template <typename = void>                \
+  name(const volatile name& other) {        \
+    this->__copy_from(other);               \
+  }                                         \
+  template <typename = void>                \
+  void operator=(name other) volatile {     \
+    this->__copy_from(other);               \
   }
 
 template <typename T, int N>
@@ -220,12 +220,12 @@ using __msl::packed_vec;
 using __msl::vec;
 }  // namespace metal
 
-#define __MSL_NAME_VECTORS(T)                     \
-  typedef __msl::vec<T, 2> T##2;                  \
-  typedef __msl::vec<T, 3> T##3;                  \
-  typedef __msl::vec<T, 4> T##4;                  \
-  typedef __msl::packed_vec<T, 2> packed_##T##2;  \
-  typedef __msl::packed_vec<T, 3> packed_##T##3;  \
+#define __MSL_NAME_VECTORS(T)                    \
+  typedef __msl::vec<T, 2> T##2;                 \
+  typedef __msl::vec<T, 3> T##3;                 \
+  typedef __msl::vec<T, 4> T##4;                 \
+  typedef __msl::packed_vec<T, 2> packed_##T##2; \
+  typedef __msl::packed_vec<T, 3> packed_##T##3; \
   typedef __msl::packed_vec<T, 4> packed_##T##4;
 
 __MSL_NAME_VECTORS(bool)
