@@ -23,7 +23,7 @@ class Cpu:
         self.data = Data(np)
         self.runners: dict[str, Runner] = {POCL: pocl, OURS: Anymetal()}
 
-    def kernel_turn(self, name: str, launch: Launch, problem: Problem, size: str) -> timing.Turn:
+    def kernel_turn(self, name: str, launch: Launch, problem: Problem, size: str) -> timing.Turn:  # noqa: ARG002
         return self.launch_turn(name, launch, problem)
 
     def launch_turn(self, name: str, launch: Launch, problem: Problem) -> timing.Turn:

@@ -84,7 +84,7 @@ def compile_command(options: argparse.Namespace) -> None:
 
 
 def run_command(options: argparse.Namespace) -> None:
-    from anymetal.npy_run import run_on_files  # noqa: PLC0415 - NumPy is slow to import
+    from anymetal.npy_run import run_on_files  # NumPy is slow to import
 
     results = run_on_files(
         load_library(options)[options.kernel],

@@ -89,7 +89,8 @@ REFUSED = {
     "undefined": ("int f(int); kernel void k(device int* x) { *x = f(1); }", "'f'.* not defined"),
     "libc": ('extern "C" void abort(); kernel void k() { abort(); }', "'abort'.* not defined"),
     "recursion": (
-        "int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); } kernel void k(device int* x) { *x = f(*x); }",
+        """int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }
+           kernel void k(device int* x) { *x = f(*x); }""",
         "'f' is recursive",
     ),
     "pointer call": ("kernel void k(device ulong* x) { ((void (*)())*x)(); }", "function pointer"),

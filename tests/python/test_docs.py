@@ -8,14 +8,18 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if EXAMPLE.search(page.read_text())]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if EXAMPLE.search(page.read_text())
+]
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_examples_of_a_page_hold_their_assertions(page):
     program = "\n".join(EXAMPLE.findall(page.read_text()))
     assert "assert" in program
-    exec(compile(program, page.name, "exec"), {})
+    exec(compile(program, page.name, "exec"), {})  # noqa: S102
 
 
 def test_demo(capsys):

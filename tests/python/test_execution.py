@@ -10,14 +10,19 @@ from helpers import compile_metal
 GEOMETRY = """
     kernel void k(device uint* out, uint3 position [[thread_position_in_grid]],
                   uint3 grid [[threads_per_grid]], uint3 group [[threadgroup_position_in_grid]],
-                  uint3 groups [[threadgroups_per_grid]], ushort3 local [[thread_position_in_threadgroup]],
-                  uint3 size [[threads_per_threadgroup]], uint3 asked [[dispatch_threads_per_threadgroup]]
+                  uint3 groups [[threadgroups_per_grid]],
+                  ushort3 local [[thread_position_in_threadgroup]],
+                  uint3 size [[threads_per_threadgroup]],
+                  uint3 asked [[dispatch_threads_per_threadgroup]]
     #if LANES
-                  , uint linear [[thread_index_in_threadgroup]], ushort lane [[thread_index_in_simdgroup]],
-                  uint simdgroup [[simdgroup_index_in_threadgroup]], uint simdgroups [[simdgroups_per_threadgroup]]
+                  , uint linear [[thread_index_in_threadgroup]],
+                  ushort lane [[thread_index_in_simdgroup]],
+                  uint simdgroup [[simdgroup_index_in_threadgroup]],
+                  uint simdgroups [[simdgroups_per_threadgroup]]
     #endif
                   ) {
-      auto own = (device packed_uint3*)out + 7 * (position.x + grid.x * (position.y + grid.y * position.z));
+      uint index = position.x + grid.x * (position.y + grid.y * position.z);
+      auto own = (device packed_uint3*)out + 7 * index;
       own[0] = group; own[1] = groups; own[2] = uint3(local); own[3] = size; own[4] = asked;
     #if LANES
       own[5] = uint3(linear, lane, simdgroup); own[6] = uint3(simdgroups, simd_sum(1u), 0);
@@ -57,7 +62,9 @@ def test_builtins_with_non_uniform_threadgroups(device, threads, group_size, lan
 
 def test_grid_taller_than_cuda_allows(device):
     library = compile_metal("""
-        kernel void k(device uint* out, uint3 p [[thread_position_in_grid]]) { out[p.y + p.z] = p.y + p.z; }""")
+        kernel void k(device uint* out, uint3 p [[thread_position_in_grid]]) {
+          out[p.y + p.z] = p.y + p.z;
+        }""")
     for threads in [(1, 70001, 1), (1, 1, 70001)]:
         out = device.zeros(70001, np.uint32)
         library.k(out, threads=threads, group_size=1)
@@ -161,7 +168,8 @@ def test_threadgroup_memory_beyond_48_kib(device):
 
 def test_one_array_as_input_and_output(device):
     library = compile_metal("""
-        kernel void k(const device float* in, device float* out, uint i [[thread_position_in_grid]]) {
+        kernel void k(const device float* in, device float* out,
+                      uint i [[thread_position_in_grid]]) {
           out[i] = in[i] + 1;
           out[i] += in[i];
         }""")

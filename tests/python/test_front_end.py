@@ -200,7 +200,8 @@ def test_float_does_not_convert_to_a_bfloat_parameter(device):
     declarations = """
         int which(bfloat, bfloat) { return 1; }
         int which(float, float) { return 2; }"""
-    body = "bfloat b = bfloat(in[0]); out[0] = which(b, b); out[1] = which(b, in[0]); out[2] = which(b, 0);"
+    body = """bfloat b = bfloat(in[0]);
+              out[0] = which(b, b); out[1] = which(b, in[0]); out[2] = which(b, 0);"""
     assert evaluate(device, body, declarations, 3) == [1, 2, 1]
     with pytest.raises(am.CompileError, match="bfloat does not convert to half"):
         compile_metal("half product(bfloat a, half b) { return a * b; }")
@@ -208,7 +209,8 @@ def test_float_does_not_convert_to_a_bfloat_parameter(device):
 
 def test_literals_are_floats_even_in_templates(device):
     declarations = "template <typename T> int size() { return sizeof(T(1) * 0.5); }"
-    body = """out[0] = sizeof(1.0); out[1] = size<float>(); out[2] = sizeof(1.0h); out[3] = 0x1.8p1h;
+    body = """out[0] = sizeof(1.0); out[1] = size<float>(); out[2] = sizeof(1.0h);
+              out[3] = 0x1.8p1h;
               out[4] = sizeof(2.5bf); out[5] = 0xbf; out[6] = 1e1; out[7] = 2h;"""
     assert evaluate(device, body, declarations) == [4, 4, 2, 3, 2, 191, 10, 2]
 
@@ -234,7 +236,10 @@ def test_words_that_only_other_languages_reserve(device):
 
 def test_array_parameters_and_static_members_in_constant_space(device):
     declarations = """
-        template <typename T> struct Table { static constant T first; static constexpr constant T second = 2; };
+        template <typename T> struct Table {
+          static constant T first;
+          static constexpr constant T second = 2;
+        };
         template <typename T> constant T Table<T>::first = 1;
         template <typename T> constexpr constant T Table<T>::second;
         template <typename T> constexpr constant T third = 3;

@@ -105,7 +105,8 @@ def test_each_launch_is_judged_by_its_own_arguments(device, counter):
 
 def test_vector_that_straddles_the_end_keeps_its_valid_part(device):
     library = compile_metal("""
-        kernel void k(const device float4* in, device float4* out, uint i [[thread_position_in_grid]]) {
+        kernel void k(const device float4* in, device float4* out,
+                      uint i [[thread_position_in_grid]]) {
           out[i] = in[i];
         }""")
     out = device.array(np.full(12, 9), np.float32)
@@ -168,7 +169,8 @@ def test_stray_reads_of_tables_and_values_give_zero(device):
 )
 def test_wild_pointers(device, statement):
     library = compile_metal(f"""
-        kernel void k(device int* data, constant ulong& address, uint t [[thread_position_in_grid]]) {{
+        kernel void k(device int* data, constant ulong& address,
+                      uint t [[thread_position_in_grid]]) {{
           {statement}
         }}""")
     whole, data = guarded(device)
@@ -237,7 +239,8 @@ def test_gpu_fault_surfaces_at_a_later_launch(cuda):
 
 def test_buffer_over_4_gib(device):
     library = compile_metal("""
-        kernel void k(device uchar* data, constant ulong& first, uint i [[thread_position_in_grid]]) {
+        kernel void k(device uchar* data, constant ulong& first,
+                      uint i [[thread_position_in_grid]]) {
           data[first + i] = 1;
         }""")
     size = 2**32 + 64

@@ -57,7 +57,8 @@ def test_matrices(device):
         *(device packed_float3*)out = product * v;
         *(device packed_float3*)(out + 3) = v * a;
         out[6] = determinant(a);
-        out[7] = determinant(float4x4(float4(a[0], 1), float4(a[1], 0), float4(a[2], 2), float4(v, 5)));"""
+        out[7] = determinant(float4x4(float4(a[0], 1), float4(a[1], 0),
+                                      float4(a[2], 2), float4(v, 5)));"""
     a = np.array([[1, 2, 3], [4, 5, 6], [7, 8, 10]]).T
     v = np.array([1, -2, 3])
     larger = np.vstack([np.column_stack([a, v]), [1, 0, 2, 5]])
@@ -162,7 +163,8 @@ def test_unmarked_parameters_take_the_lowest_free_index():
         #define LANE thread_index_in_simdgroup
         [[kernel, max_total_threads_per_threadgroup(64)]] void k(
             device float* a, const device half4* b [[buffer(BASE - 1)]], constant int& c,
-            threadgroup int* d, threadgroup float* e [[ threadgroup(0) ]], ushort lane [[LANE]]) {}""")
+            threadgroup int* d, threadgroup float* e [[ threadgroup(0) ]],
+            ushort lane [[LANE]]) {}""")
     found = [(p.name, p.kind, p.index, p.element, p.is_writable) for p in library.k.parameters]
     assert found == [
         ("a", "buffer", 1, "float32", True),
@@ -180,11 +182,14 @@ def test_template_kernels_by_host_name(device):
         float negate(float x) { return -x; }
         float square(float x) { return x * x; }
         template <typename T, int Slot, float (*F)(float)>
-        kernel void apply(device T* x [[buffer(Slot)]], uint i [[thread_position_in_grid]]) { x[i] = F(x[i]); }
+        kernel void apply(device T* x [[buffer(Slot)]], uint i [[thread_position_in_grid]]) {
+          x[i] = F(x[i]);
+        }
         typedef decltype(apply<float, 0, negate>) apply_t;
         template [[host_name("negate" "_f32")]] kernel apply_t apply<float, 0, negate>;
         template [[host_name("square_f32")]] kernel apply_t apply<float, 1, square>;
-        template [[host_name("square_f16")]] [[kernel]] decltype(apply<half, 0, square>) apply<half, 0, square>;""")
+        template [[host_name("square_f16")]] [[kernel]]
+        decltype(apply<half, 0, square>) apply<half, 0, square>;""")
     assert library.kernel_names == ["negate_f32", "square_f32", "square_f16"]
     x, h = device.array([2, 3], np.float32), device.array([4], np.float16)
     library.square_f32(None, x)
@@ -234,7 +239,8 @@ def test_wrong_function_constants(device, constants, message):
 def test_atomics(device, rng):
     library = compile_metal("""
         kernel void k(const device int* x, device atomic_int* ints, device float* floats,
-                      device atomic<ulong>* least, device uint* tickets, uint i [[thread_position_in_grid]]) {
+                      device atomic<ulong>* least, device uint* tickets,
+                      uint i [[thread_position_in_grid]]) {
           atomic_fetch_add_explicit(ints + 0, x[i], memory_order_relaxed);
           atomic_fetch_max_explicit(ints + 1, x[i], memory_order_relaxed);
           atomic_fetch_xor_explicit(ints + 2 + i % 2, x[i], memory_order_relaxed);
@@ -245,7 +251,8 @@ def test_atomics(device, rng):
           atomic_fetch_add_explicit(sums, x[i], memory_order_relaxed);
           float seen = atomic_load_explicit(sums + 1, memory_order_relaxed);
           while (!atomic_compare_exchange_weak_explicit(sums + 1, &seen, seen + 1,
-                                                        memory_order_relaxed, memory_order_relaxed)) {}
+                                                        memory_order_relaxed,
+                                                        memory_order_relaxed)) {}
         }""")
     x = rng.integers(-99, 99, 5001).astype(np.int32)
     ints, floats = device.zeros(5, np.int32), device.zeros(2)
@@ -281,7 +288,8 @@ def test_structs_unions_lambdas_and_tail_recursion(device):
 def test_large_structs_copy_whole(device, rng):
     library = compile_metal("""
         struct Record { half small; float values[100]; };
-        kernel void k(const device Record* in, device Record* out, uint i [[thread_position_in_grid]]) {
+        kernel void k(const device Record* in, device Record* out,
+                      uint i [[thread_position_in_grid]]) {
           Record record = in[i];
           record.values[i] = 0;
           out[i] = record;

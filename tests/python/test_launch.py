@@ -18,21 +18,31 @@ def library():
         struct Settings { float scale; int offset; };
         kernel void scale(const device float* x, device float* out, constant float& factor,
                           uint i [[thread_position_in_grid]]) { out[i] = x[i] * factor; }
-        kernel void staged(device float* out, threadgroup float* scratch) { scratch[0] = 1; out[0] = scratch[0]; }
+        kernel void staged(device float* out, threadgroup float* scratch) {
+          scratch[0] = 1; out[0] = scratch[0];
+        }
         kernel void huge(device float* out, uint t [[thread_position_in_threadgroup]]) {
           threadgroup float tile[100000];
           tile[t] = 1;
           threadgroup_barrier(mem_flags::mem_threadgroup);
           out[t] = tile[t ^ 1];
         }
-        [[max_total_threads_per_threadgroup(64)]] kernel void narrow(device float* out) { out[0] = 1; }
-        kernel void sneaky(const device float* x) { *(device float*)x = 1; }
-        kernel void settings(device float* out, constant Settings& s) { out[0] = s.scale + s.offset; }
-        kernel void values(device float* out, constant uchar& a, constant half& b, constant long& c,
-                           constant bool& d, constant float3& e, constant int3* f, constant bfloat& g) {
-          out[0] = a; out[1] = b; out[2] = c >> 40; out[3] = d; out[4] = e.z; out[5] = f[1].x; out[6] = g;
+        [[max_total_threads_per_threadgroup(64)]] kernel void narrow(device float* out) {
+          out[0] = 1;
         }
-        kernel void increment(device bfloat* x, uint i [[thread_position_in_grid]]) { x[i] += 1.0bf; }""")
+        kernel void sneaky(const device float* x) { *(device float*)x = 1; }
+        kernel void settings(device float* out, constant Settings& s) {
+          out[0] = s.scale + s.offset;
+        }
+        kernel void values(device float* out, constant uchar& a, constant half& b, constant long& c,
+                           constant bool& d, constant float3& e, constant int3* f,
+                           constant bfloat& g) {
+          out[0] = a; out[1] = b; out[2] = c >> 40; out[3] = d; out[4] = e.z; out[5] = f[1].x;
+          out[6] = g;
+        }
+        kernel void increment(device bfloat* x, uint i [[thread_position_in_grid]]) {
+          x[i] += 1.0bf;
+        }""")
 
 
 def test_numbers_convert_to_the_declared_type(device, library):
