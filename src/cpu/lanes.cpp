@@ -1,6 +1,5 @@
 #include "cpu/lanes.h"
 
-#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 #include "compiler/intrinsics.h"
@@ -11,12 +10,6 @@ namespace anymetal::cpu {
 using namespace llvm;
 
 namespace {
-
-Constant* offsets_of(const Shape& shape, Type* type) {
-  return ConstantVector::get(map_to_vector(shape.offsets, [&](std::int64_t offset) {
-    return ConstantInt::getSigned(type, offset, /*ImplicitTrunc=*/true);
-  }));
-}
 
 bool is_signed_operation(const Instruction& instruction) {
   if (const auto* extremum = dyn_cast<MinMaxIntrinsic>(&instruction)) return extremum->isSigned();
@@ -47,7 +40,7 @@ Value* Lanes::build_vector(Instruction& instruction) {
 
   const Shape& shape = shape_of(&instruction);
   if (shape.block == simd_width && shape.is_certain && type->isIntegerTy()) {
-    return builder.CreateAdd(splat(builder, scalar(&instruction, 0)), offsets_of(shape, type));
+    return in_shape(builder, scalar(&instruction, 0), shape);
   }
 
   Value* result = nullptr;

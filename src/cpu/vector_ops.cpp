@@ -6,11 +6,11 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "anymetal/reflection.h"
 #include "compiler/collectives.h"
 #include "cpu/host.h"
-#include "cpu/shapes.h"
 
 namespace anymetal::cpu {
 namespace {
@@ -31,13 +31,24 @@ Value* harmless_divisor(IRBuilderBase& builder, unsigned opcode, Value* divisor)
   return builder.CreateSelect(traps, one, divisor);
 }
 
-/// 64-bit division takes the lanes one by one, so each kind stands once, out of line.
-Value* divide_out_of_line(IRBuilderBase& builder, Instruction::BinaryOps opcode, Value* a,
-                          Value* b) {
+/// There is no vector integer division, but a float whose significand holds the operands gives the
+/// exact quotient.
+Value* quotient_through_floats(IRBuilderBase& builder, bool is_signed, Value* a, Value* b) {
+  Type* real = wide_type(a->getType()->getScalarSizeInBits() > 16 ? builder.getDoubleTy()
+                                                                  : builder.getFloatTy());
+  const auto to_real = is_signed ? Instruction::SIToFP : Instruction::UIToFP;
+  Value* ratio = builder.CreateFDiv(builder.CreateCast(to_real, a, real),
+                                    builder.CreateCast(to_real, b, real));
+  return builder.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI, ratio,
+                            a->getType());
+}
+
+/// Wide operands are nearly always small. The rest take the lanes one by one, so this is a call.
+Value* wide_quotient(IRBuilderBase& builder, bool is_signed, Value* a, Value* b) {
   Module& module = *builder.GetInsertBlock()->getModule();
   Type* type = a->getType();
   const std::string name =
-      Instruction::getOpcodeName(opcode) + std::to_string(type->getScalarSizeInBits());
+      (is_signed ? "sdiv" : "udiv") + std::to_string(type->getScalarSizeInBits());
   Function* function = module.getFunction(name);
   if (!function) {
     function = Function::Create(FunctionType::get(type, {type, type}, false),
@@ -45,27 +56,36 @@ Value* divide_out_of_line(IRBuilderBase& builder, Instruction::BinaryOps opcode,
     function->setDoesNotAccessMemory();
     function->setDoesNotThrow();
     function->setWillReturn();
-    IRBuilder<> body(BasicBlock::Create(module.getContext(), "", function));
-    body.CreateRet(body.CreateBinOp(opcode, function->getArg(0), function->getArg(1)));
+    Value* dividend = function->getArg(0);
+    Value* divisor = function->getArg(1);
+    IRBuilder<> test(BasicBlock::Create(module.getContext(), "", function));
+    IRBuilder<> small(BasicBlock::Create(module.getContext(), "", function));
+    IRBuilder<> large(BasicBlock::Create(module.getContext(), "", function));
+    Value* high_bits = test.CreateLShr(test.CreateOr(dividend, divisor), 31);
+    test.CreateCondBr(test.CreateIsNull(test.CreateOrReduce(high_bits)), small.GetInsertBlock(),
+                      large.GetInsertBlock());
+    Type* narrow = wide_type(small.getInt32Ty());
+    small.CreateRet(
+        small.CreateZExt(quotient_through_floats(small, true, small.CreateTrunc(dividend, narrow),
+                                                 small.CreateTrunc(divisor, narrow)),
+                         type));
+    large.CreateRet(
+        large.CreateBinOp(is_signed ? Instruction::SDiv : Instruction::UDiv, dividend, divisor));
   }
   return builder.CreateCall(function, {a, b});
 }
 
-/// There is no vector integer division, but a float with twice the bits gives the exact quotient.
 Value* divide(IRBuilderBase& builder, Instruction::BinaryOps opcode, Value* a, Value* b) {
   b = harmless_divisor(builder, opcode, b);
-  Type* type = a->getType();
-  const unsigned bits = type->getScalarSizeInBits();
-  if (isa<Constant>(b)) return builder.CreateBinOp(opcode, a, b);
-  if (bits > 32) return divide_out_of_line(builder, opcode, a, b);
+  const bool is_wide = a->getType()->getScalarSizeInBits() > 32;
+  // LLVM multiplies instead, but has no wide high multiplication for vectors.
+  const auto* constant = dyn_cast<Constant>(b);
+  if (constant && (!is_wide || PatternMatch::match(b, PatternMatch::m_Power2())))
+    return builder.CreateBinOp(opcode, a, b);
 
   const bool is_signed = is_signed_division(opcode);
-  Type* real = wide_type(bits > 16 ? builder.getDoubleTy() : builder.getFloatTy());
-  const auto to_real = is_signed ? Instruction::SIToFP : Instruction::UIToFP;
-  Value* ratio = builder.CreateFDiv(builder.CreateCast(to_real, a, real),
-                                    builder.CreateCast(to_real, b, real));
-  Value* quotient =
-      builder.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI, ratio, type);
+  Value* quotient = is_wide ? wide_quotient(builder, is_signed, a, b)
+                            : quotient_through_floats(builder, is_signed, a, b);
   const bool wants_quotient = opcode == Instruction::SDiv || opcode == Instruction::UDiv;
   return wants_quotient ? quotient : builder.CreateSub(a, builder.CreateMul(quotient, b));
 }
@@ -99,6 +119,13 @@ Value* splat(IRBuilderBase& builder, Value* value) {
   if (isa<PoisonValue>(value)) return PoisonValue::get(wide_type(value->getType()));
   return builder.CreateVectorSplat(simd_width,
                                    builder.CreateBitCast(value, lane_type(value->getType())));
+}
+
+Value* in_shape(IRBuilderBase& builder, Value* first_lane, const Shape& shape) {
+  const auto offsets = map_to_vector(shape.offsets, [&](std::int64_t offset) {
+    return ConstantInt::getSigned(first_lane->getType(), offset, /*ImplicitTrunc=*/true);
+  });
+  return builder.CreateAdd(splat(builder, first_lane), ConstantVector::get(offsets));
 }
 
 Value* copy_operation(IRBuilderBase& builder, Instruction& instruction, OperandMap operand_for) {

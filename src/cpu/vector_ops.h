@@ -4,6 +4,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "compiler/intrinsics.h"
+#include "cpu/shapes.h"
 
 namespace anymetal::cpu {
 
@@ -14,6 +15,9 @@ llvm::Type* lane_type(llvm::Type* type);
 llvm::Type* wide_type(llvm::Type* type);
 
 llvm::Value* splat(llvm::IRBuilderBase& builder, llvm::Value* value);
+
+/// The lanes of an integer whose shape is one block.
+llvm::Value* in_shape(llvm::IRBuilderBase& builder, llvm::Value* first_lane, const Shape& shape);
 
 /// A scalar copy of a pure instruction, on other operands, that is safe to run for inactive lanes.
 llvm::Value* copy_operation(llvm::IRBuilderBase& builder, llvm::Instruction& instruction,

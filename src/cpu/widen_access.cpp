@@ -2,7 +2,7 @@
 //
 //   uniform address      one scalar access
 //   known shape          runs of consecutive elements, and shuffles
-//   otherwise            a gather or a scatter
+//   otherwise            one run if the offsets turn out consecutive, else a gather or a scatter
 //
 // For runs the test is scalar: the shape's guesses hold, and every run lies wholly in bounds. Loads
 // then need no mask. Only the slow path knows what a stray access is.
@@ -46,10 +46,9 @@ class AccessWidener {
       hand_on(has_one_address && is_pure_sum() ? add_once() : take_turns(), /*as_vectors=*/true);
     } else if (has_one_address) {
       hand_on(access_once(), /*as_vectors=*/false);
-    } else if (const auto plan = has_one_base ? plan_for_runs() : std::nullopt) {
-      hand_on(access_in_runs(*plan), /*as_vectors=*/true);
     } else {
-      hand_on(has_gather_or_scatter() ? gather_or_scatter() : take_turns(), /*as_vectors=*/true);
+      hand_on(has_one_base && is_plain_element() ? access_by_shape() : access_apart(),
+              /*as_vectors=*/true);
     }
   }
 
@@ -78,14 +77,19 @@ class AccessWidener {
     }
   }
 
-  /// Runs `fast` if `test` holds and `slow` otherwise; with no test, only `slow`.
-  Results choose(Value* test, Path fast, Path slow) {
+  /// Runs `fast` if `test` holds and `slow` otherwise; with no test, only `slow`. A path starts,
+  /// and leaves the builder, at the end of a block.
+  Results choose(Value* test, Path fast, Path slow, bool is_likely = true) {
     if (test == builder_.getTrue()) return fast();
-    Instruction& position = group_.position();
-    BasicBlock* join = position.getParent();
-    // Moving the head, not the tail, keeps the work linear in the length of the block.
-    BasicBlock* head = join->splitBasicBlockBefore(&position);
-    head->getTerminator()->eraseFromParent();
+    BasicBlock* head = builder_.GetInsertBlock();
+    BasicBlock* join = head;
+    if (builder_.GetInsertPoint() == head->end()) {
+      join = BasicBlock::Create(head->getContext(), "", head->getParent(), head->getNextNode());
+    } else {
+      // Moving the head, not the tail, keeps the work linear in the length of the block.
+      head = join->splitBasicBlockBefore(builder_.GetInsertPoint());
+      head->getTerminator()->eraseFromParent();
+    }
 
     const auto build = [&](Path path, StringRef name) {
       auto* block = BasicBlock::Create(join->getContext(), name, join->getParent(), join);
@@ -94,24 +98,25 @@ class AccessWidener {
       return std::tuple(block, results, builder_.CreateBr(join)->getParent());
     };
     const auto [slow_start, slow_results, slow_end] = build(slow, "slow");
-    builder_.SetInsertPoint(head);
-    Results merged = slow_results;
     if (!test) {
-      builder_.CreateBr(slow_start);
-    } else {
-      const auto [fast_start, fast_results, fast_end] = build(fast, "fast");
-      builder_.SetInsertPoint(head);
-      builder_.CreateCondBr(test, fast_start, slow_start,
-                            MDBuilder(join->getContext()).createLikelyBranchWeights());
-      builder_.SetInsertPoint(&position);
-      for (const auto [result, quick] : zip(merged, fast_results)) {
-        PHINode* phi = builder_.CreatePHI(result->getType(), 2);
-        phi->addIncoming(quick, fast_end);
-        phi->addIncoming(result, slow_end);
-        result = phi;
-      }
+      BranchInst::Create(slow_start, head);
+      builder_.SetInsertPoint(join, join->begin());
+      return slow_results;
     }
-    builder_.SetInsertPoint(&position);
+
+    const auto [fast_start, fast_results, fast_end] = build(fast, "fast");
+    builder_.SetInsertPoint(head);
+    builder_.CreateCondBr(
+        test, fast_start, slow_start,
+        is_likely ? MDBuilder(join->getContext()).createLikelyBranchWeights() : nullptr);
+    builder_.SetInsertPoint(join, join->begin());
+    Results merged;
+    for (const auto [quick, careful] : zip(fast_results, slow_results)) {
+      PHINode* phi = builder_.CreatePHI(quick->getType(), 2);
+      phi->addIncoming(quick, fast_end);
+      phi->addIncoming(careful, slow_end);
+      merged.push_back(phi);
+    }
     return merged;
   }
 
@@ -247,10 +252,46 @@ class AccessWidener {
     return {};
   }
 
-  std::optional<RunPlan> plan_for_runs() const {
-    const Shape& shape = lanes_.shape_of(first_.offset());
-    if (!shape.is_known() || !is_plain_element()) return {};
-    return plan_runs(shape, group_.deltas, first_.bytes(), first_.writes());
+  Results access_by_shape() {
+    Value* offset = first_.offset();
+    const Shape& shape = lanes_.shape_of(offset);
+    if (!shape.is_known()) return access_if_consecutive();
+    const auto plan = plan_runs(shape, group_.deltas, first_.bytes(), first_.writes());
+    if (!plan) return access_apart();
+    if (first_.writes() && has_gaps(*plan) && !can_mask()) return take_turns();
+
+    const auto starts = map_to_vector(plan->runs, [&](const RunPlan::Run& run) {
+      return moved_by(lanes_.scalar(offset, run.lane), run.start);
+    });
+    return choose(
+        can_use_runs(*plan, starts, lanes_.shape_holds(offset)),
+        [&] { return access_runs(*plan, starts); }, [&] { return each_lane(); });
+  }
+
+  /// Offsets that come from memory or from a choice are still often consecutive, and finding out
+  /// costs a fraction of a gather.
+  Results access_if_consecutive() {
+    Shape consecutive{.block = simd_width};
+    for (const auto [lane, offset] : enumerate(consecutive.offsets)) offset = lane * first_.bytes();
+    const auto plan = plan_runs(consecutive, group_.deltas, first_.bytes(), first_.writes());
+    if (!plan || plan->runs.size() != 1) return access_apart();
+
+    Value* offsets = lanes_.vector(builder_, first_.offset());
+    const Results starts{
+        builder_.CreateFreeze(builder_.CreateExtractElement(offsets, std::uint64_t{0}))};
+    Value* expected = in_shape(builder_, starts[0], consecutive);
+    Value* holds = in_all_active_lanes(builder_.CreateICmpEQ(offsets, expected));
+    return choose(
+        can_use_runs(*plan, starts, holds), [&] { return access_runs(*plan, starts); },
+        [&] { return access_apart(); }, /*is_likely=*/false);
+  }
+
+  Results access_apart() { return has_gather_or_scatter() ? gather_or_scatter() : take_turns(); }
+
+  Value* in_all_active_lanes(Value* conditions) {
+    Value* failures = builder_.CreateLogicalAnd(lanes_.vector(builder_, first_.active()),
+                                                builder_.CreateNot(conditions));
+    return builder_.CreateNot(builder_.CreateOrReduce(failures));
   }
 
   bool is_plain_element() const {
@@ -258,32 +299,34 @@ class AccessWidener {
            first_.instruction().getDataLayout().typeSizeEqualsStoreSize(element_);
   }
 
-  Results access_in_runs(const RunPlan& plan) {
-    const bool has_gaps = plan.runs.size() * plan.length != simd_width * group_.members.size();
-    const bool can_mask = context_.target.isLegalMaskedStore(wide_type(element_), Align(1), 0);
-    if (first_.writes() && has_gaps && !can_mask) return take_turns();
+  bool has_gaps(const RunPlan& plan) const {
+    return plan.runs.size() * plan.length != simd_width * group_.members.size();
+  }
+  bool can_mask() const {
+    return context_.target.isLegalMaskedStore(wide_type(element_), Align(1), 0);
+  }
+  bool stores_unmasked(const RunPlan& plan) const {
+    return !has_gaps(plan) && (is_full_ || !can_mask());
+  }
 
-    Value* test = lanes_.shape_holds(first_.offset());
-    Results starts;
-    for (const RunPlan::Run& run : plan.runs) {
-      starts.push_back(moved_by(lanes_.scalar(first_.offset(), run.lane), run.start));
-      // What is known of active lanes says nothing of the others, nor of a run's padding.
-      if (!is_checked_ && (first_.writes() || (is_full_ && plan.is_tight))) continue;
-      test = builder_.CreateAnd(
-          create_bounds_test(builder_, starts.back(), plan.length * first_.bytes(), first_.size()),
-          test);
+  Value* can_use_runs(const RunPlan& plan, const Results& starts, Value* shape_holds) {
+    Value* test = shape_holds;
+    // What is known of active lanes says nothing of the others, nor of a run's padding.
+    if (is_checked_ || (!first_.writes() && !(is_full_ && plan.is_tight))) {
+      for (Value* start : starts) {
+        test = builder_.CreateAnd(
+            create_bounds_test(builder_, start, plan.length * first_.bytes(), first_.size()), test);
+      }
     }
-    const bool stores_all = !has_gaps && (is_full_ || !can_mask);
-    if (first_.writes() && stores_all && !is_full_) {
+    if (first_.writes() && stores_unmasked(plan) && !is_full_) {
       test = builder_.CreateAnd(builder_.CreateAndReduce(lanes_.vector(builder_, first_.active())),
                                 test);
     }
-    return choose(
-        test,
-        [&] {
-          return first_.writes() ? store_runs(plan, starts, stores_all) : load_runs(plan, starts);
-        },
-        [&] { return each_lane(); });
+    return test;
+  }
+
+  Results access_runs(const RunPlan& plan, const Results& starts) {
+    return first_.writes() ? store_runs(plan, starts) : load_runs(plan, starts);
   }
 
   Value* run_address(Value* start) { return builder_.CreatePtrAdd(first_.base(), start); }
@@ -308,7 +351,7 @@ class AccessWidener {
         lanes_.vector(builder_, member.instruction().getOperand(0)), wide_type(element_));
   }
 
-  Results store_runs(const RunPlan& plan, const Results& starts, bool stores_all) {
+  Results store_runs(const RunPlan& plan, const Results& starts) {
     Value* values = concatenate(
         builder_, map_to_vector(group_.members, [&](auto& m) { return stored_vector(m); }));
     Value* active = lanes_.vector(builder_, first_.active());
@@ -316,7 +359,7 @@ class AccessWidener {
     for (const auto [index, start] : enumerate(starts)) {
       const auto owners = ArrayRef(all_owners).slice(index * plan.length, plan.length);
       Value* run = builder_.CreateShuffleVector(values, owners);
-      if (stores_all) {
+      if (stores_unmasked(plan)) {
         like_the_original(builder_.CreateAlignedStore(run, run_address(start), Align(1),
                                                       first_.instruction().isVolatile()));
         continue;
@@ -347,8 +390,7 @@ class AccessWidener {
       Value* inside =
           create_bounds_test(builder_, moved_by(offsets, low), high - low + first_.bytes(),
                              lanes_.vector(builder_, first_.size()));
-      test = builder_.CreateNot(
-          builder_.CreateOrReduce(builder_.CreateLogicalAnd(active, builder_.CreateNot(inside))));
+      test = in_all_active_lanes(inside);
     }
     const auto fast = [&] {
       Value* base =

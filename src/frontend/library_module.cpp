@@ -43,13 +43,12 @@ void undo_contraction(Module& module) {
   }
 }
 
-/// All that calls or names one of the given intrinsics, however indirectly.
-DenseSet<const Value*> dependents_of(const Module& module, ArrayRef<StringRef> prefixes) {
+/// All that uses one of the chosen functions or variables, however indirectly.
+DenseSet<const Value*> dependents_of(const Module& module,
+                                     function_ref<bool(const GlobalObject&)> is_chosen) {
   SmallVector<const Value*> pending;
-  for (const Function& function : module) {
-    if (any_of(prefixes, [&](StringRef p) { return function.getName().starts_with(p); })) {
-      pending.push_back(&function);
-    }
+  for (const GlobalObject& global : module.global_objects()) {
+    if (is_chosen(global)) pending.push_back(&global);
   }
   DenseSet<const Value*> found;
   while (!pending.empty()) {
@@ -69,13 +68,20 @@ void store_module(Module& module, const MathPragmas& pragmas, ParsedLibrary& lib
   if (pragmas.no_contraction) undo_contraction(module);
   if (pragmas.safe) library.fast_math = false;
 
-  const auto use_lanes = dependents_of(module, {"__am_lane", "__am_ballot", "__am_shuffle",
-                                                "__am_reduce", "__am_scan", "__am_simdgroup"});
-  const auto use_barriers = dependents_of(module, {"__am_threadgroup"});
+  const auto use_lanes = dependents_of(module, [](const GlobalObject& global) {
+    static constexpr std::array names{"__am_lane",   "__am_ballot", "__am_shuffle",
+                                      "__am_reduce", "__am_scan",   "__am_simdgroup"};
+    return any_of(names, [&](StringRef name) { return global.getName().starts_with(name); });
+  });
+  const auto use_threadgroups = dependents_of(module, [](const GlobalObject& global) {
+    return global.getName() == "__am_threadgroup_barrier" ||
+           global.getSection() == threadgroup_section;
+  });
   for (KernelInfo& kernel : library.kernels) {
     const Function* function = module.getFunction(kernel.symbol);
     kernel.observes_simdgroups |= use_lanes.contains(function);
-    kernel.observes_threadgroups |= kernel.observes_simdgroups || use_barriers.contains(function);
+    kernel.observes_threadgroups |=
+        kernel.observes_simdgroups || use_threadgroups.contains(function);
   }
 
   raw_string_ostream out(library.bitcode);

@@ -154,6 +154,7 @@ class Reflector {
 
     for (const ParmVarDecl* declaration : function.parameters()) {
       const Parameter& parameter = kernel.parameters.emplace_back(describe(*declaration));
+      kernel.observes_threadgroups |= parameter.kind == Parameter::Kind::threadgroup_memory;
       if (const auto builtin = builtin_named(parameter.builtin)) {
         kernel.observes_simdgroups |= reveals_simdgroups(*builtin);
         kernel.observes_threadgroups |= reveals_threadgroups(*builtin);

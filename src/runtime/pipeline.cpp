@@ -22,6 +22,31 @@ constexpr std::uint64_t comfortable_group_size = 256;
 constexpr std::uint64_t min_wide_threads_per_core = 4096;
 constexpr std::uint32_t min_wide_groups = 16;
 
+Size fitting_group_size(const KernelInfo& kernel, Size threads) {
+  // Powers of two, so that grids of many sizes share their code.
+  const auto fitted = [](std::uint64_t count, std::uint64_t most) {
+    return count >= most ? most : std::min(std::bit_ceil(count), most);
+  };
+  const std::uint64_t most = std::max(kernel.max_threads, 1U);
+  // As PyTorch's default on a Mac, which such kernels may count on.
+  if (kernel.observes_threadgroups) {
+    return {fitted(std::max<std::uint64_t>(threads.x, simd_width), most)};
+  }
+
+  const std::uint64_t total = std::min(comfortable_group_size, most);
+  if (threads.y <= 1 && threads.z <= 1) return {total};
+  const std::uint64_t x = fitted(threads.x, std::min<std::uint64_t>(total, 64));
+  const std::uint64_t y = fitted(threads.y, total / x);
+  return {x, y, fitted(threads.z, total / (x * y))};
+}
+
+/// A kernel that cannot tell its threadgroups apart need not have ones that leave lanes idle.
+Grid with_full_simdgroups(const KernelInfo& kernel, const Grid& grid) {
+  const auto [x, y, z] = checked_group_size(kernel, grid.group_size);
+  if (kernel.observes_threadgroups || (x * y * z) % simd_width == 0) return grid;
+  return {grid.threads, fitting_group_size(kernel, grid.threads)};
+}
+
 Edges edges_of(const KernelInfo& kernel, const Grid& grid) {
   const auto threads = grid.threads.axes();
   const auto size = grid.group_size.axes();
@@ -183,11 +208,12 @@ void PipelineState::pack(const Variant& variant, const ArgumentTable& arguments,
   launch.threadgroup_bytes = arena;
 }
 
-PreparedLaunch PipelineState::prepare(const ArgumentTable& arguments, const Grid& grid) {
+PreparedLaunch PipelineState::prepare(const ArgumentTable& arguments, const Grid& asked) {
   check_bindings(kernel, arguments, device);
   PreparedLaunch launch;
-  if (std::ranges::min(grid.threads.axes()) == 0) return launch;
+  if (std::ranges::min(asked.threads.axes()) == 0) return launch;
 
+  const Grid grid = with_full_simdgroups(kernel, asked);
   LaunchHeader header{};
   check_grid(kernel, grid, header);
   const Specialization specialization = specialize(arguments, grid, header);
@@ -217,20 +243,7 @@ Device Pipeline::device() const { return state_->device; }
 const KernelInfo& Pipeline::kernel() const { return state_->kernel; }
 
 Size Pipeline::default_group_size(Size threads) const {
-  // Powers of two, so that grids of many sizes share their code.
-  const auto fitted = [](std::uint64_t count, std::uint64_t most) {
-    return count >= most ? most : std::min(std::bit_ceil(count), most);
-  };
-  const std::uint64_t most = std::max(kernel().max_threads, 1U);
-  // As PyTorch's default on a Mac, which such kernels may count on.
-  if (kernel().observes_threadgroups)
-    return {fitted(std::max<std::uint64_t>(threads.x, simd_width), most)};
-
-  const std::uint64_t total = std::min(comfortable_group_size, most);
-  if (threads.y <= 1 && threads.z <= 1) return {total};
-  const std::uint64_t x = fitted(threads.x, std::min<std::uint64_t>(total, 64));
-  const std::uint64_t y = fitted(threads.y, total / x);
-  return {x, y, fitted(threads.z, total / (x * y))};
+  return fitting_group_size(kernel(), threads);
 }
 
 }  // namespace anymetal

@@ -62,7 +62,7 @@ def test_builtins_with_non_uniform_threadgroups(device, threads, group_size, lan
 
 def test_grid_taller_than_cuda_allows(device):
     library = compile_metal("""
-        kernel void k(device uint* out, uint3 p [[thread_position_in_grid]]) {
+        kernel void k(device uint* out, uint3 p [[threadgroup_position_in_grid]]) {
           out[p.y + p.z] = p.y + p.z;
         }""")
     for threads in [(1, 70001, 1), (1, 1, 70001)]:
@@ -217,3 +217,14 @@ def test_small_threads_in_a_large_grid(device, rng, threads):
     expected = np.where(stays, 2 * (y + left // np.maximum(x, 1)), y)
     np.testing.assert_array_equal(device.numpy(on_device), expected)
     assert device.numpy(count)[0] == np.sum(stays & (left > 50))
+
+
+@pytest.mark.parametrize("group_size", [1, (3, 5)])
+def test_awkward_threadgroups_that_the_kernel_cannot_see(device, group_size):
+    library = compile_metal("""
+        kernel void k(device uint* out, uint2 p [[thread_position_in_grid]]) {
+          out[p.y * 70 + p.x] += p.y * 70 + p.x;
+        }""")
+    out = device.zeros(70 * 9, np.uint32)
+    library.k(out, threads=(70, 9), group_size=group_size)
+    np.testing.assert_array_equal(device.numpy(out), np.arange(70 * 9))
