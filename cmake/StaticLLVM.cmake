@@ -3,8 +3,8 @@
 # They are named by path because the distributions' CMake targets pull in the shared libLLVM, which
 # would clash with the other LLVMs that PyTorch, Triton and PoCL bring into a process.
 
-find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config
-  HINTS /usr/lib/llvm-22/bin "${PROJECT_SOURCE_DIR}/.toolchain/bin")
+find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config NAMES_PER_DIR
+  HINTS "${PROJECT_SOURCE_DIR}/.toolchain/bin" /usr/lib/llvm-22/bin)
 if(LLVM_CONFIG)
   execute_process(COMMAND "${LLVM_CONFIG}" --version OUTPUT_VARIABLE llvm_version)
 endif()

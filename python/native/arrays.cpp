@@ -33,8 +33,9 @@ ArrayType type_of(Code code, std::size_t bits) {
     case Code::Complex:  // Pairs of floats, as a kernel sees them.
       return bits == 64 ? ArrayType{ElementType::float32} : foreign("complex");
     case Code::Float:
-      if (bits == 16 || bits == 32)
+      if (bits == 16 || bits == 32) {
         return {bits == 16 ? ElementType::float16 : ElementType::float32};
+      }
       return foreign("float");
     default:
       return foreign("float");
@@ -228,8 +229,9 @@ std::unique_ptr<ExportedBuffer> ExportedBuffer::of(nb::handle object) {
 }
 
 std::optional<ArrayView> view_of(nb::handle object) {
-  if (PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || PyBytes_Check(object.ptr()))
+  if (PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || PyBytes_Check(object.ptr())) {
     return {};
+  }
   const Protocols protocols = protocols_of(object.type());
   if (protocols.is_cupy) return view_of_cupy(object);
   if (protocols.exchange) return view_by_exchange(object, *protocols.exchange);

@@ -17,8 +17,10 @@ bool is_integer(ElementType type) {
 /// Bytes and structs can be a view of anything. Signedness is not held against an array, since
 /// PyTorch has few unsigned types.
 bool can_hold(const ArrayType& array, ElementType wanted) {
-  if (wanted == ElementType::opaque || wanted == ElementType::int8 || wanted == ElementType::uint8)
+  if (wanted == ElementType::opaque || wanted == ElementType::int8 ||
+      wanted == ElementType::uint8) {
     return true;
+  }
   if (array.element == ElementType::opaque) return array.foreign_name.empty();
   return array.element == wanted || (is_integer(array.element) && is_integer(wanted) &&
                                      size_of(array.element) == size_of(wanted));
@@ -171,8 +173,9 @@ void Kernel::launch(const nb::args& values, const CallOptions& options) {
     bind_threadgroup_memory(options.threadgroup_memory, call);
     constants = to_constants(options.constants, library_);
     if (!options.group_size.is_none()) group_size = to_size(options.group_size, "group_size");
-    if (counts_groups && !options.threads.is_none())
+    if (counts_groups && !options.threads.is_none()) {
       throw Error("give threads or threadgroups, not both");
+    }
     if (counts_groups && !group_size) throw Error("threadgroups needs a group_size");
     if (counts_groups || !options.threads.is_none()) {
       extent = counts_groups ? to_size(options.threadgroups, "threadgroups")

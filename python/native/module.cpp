@@ -46,8 +46,9 @@ void translate_errors(const std::exception_ptr& exception, void* /*payload*/) {
 
 void warn_in_python(const std::string& message) {
   const nb::gil_scoped_acquire locked;
-  if (PyErr_WarnEx(error_class("StrayReadWarning").ptr(), message.c_str(), 1) != 0)
+  if (PyErr_WarnEx(error_class("StrayReadWarning").ptr(), message.c_str(), 1) != 0) {
     throw nb::python_error();
+  }
 }
 
 void bind_devices(nb::module_& module) {
@@ -72,8 +73,9 @@ void bind_devices(nb::module_& module) {
       .def_prop_ro("matrix_formats",
                    [](const Device& self) {
                      std::vector<std::string_view> names;
-                     for (const ElementType format : self.info().matrix_formats)
+                     for (const ElementType format : self.info().matrix_formats) {
                        names.push_back(name_of(format));
+                     }
                      return names;
                    })
       .def("synchronize", &Device::synchronize, nb::call_guard<nb::gil_scoped_release>())
@@ -144,15 +146,17 @@ void bind_libraries(nb::module_& module) {
       .def_prop_ro("kernel_names",
                    [](const Library& self) {
                      nb::list names;
-                     for (const KernelInfo& kernel : self.kernels())
+                     for (const KernelInfo& kernel : self.kernels()) {
                        names.append(to_text(kernel.name));
+                     }
                      return names;
                    })
       .def_prop_ro("function_constants",
                    [](const Library& self) {
                      std::map<std::string, std::uint32_t> indices;
-                     for (const auto& constant : self.function_constants())
+                     for (const auto& constant : self.function_constants()) {
                        indices[constant.name] = constant.index;
+                     }
                      return indices;
                    })
       .def_prop_ro("warnings", [](const Library& self) { return to_text(self.warnings()); })

@@ -37,8 +37,9 @@ Number to_number(nb::handle value) {
 }
 
 void flatten(nb::handle value, std::vector<Number>& numbers, int depth = 0) {
-  if (numbers.size() > ArgumentTable::max_inline_bytes)
+  if (numbers.size() > ArgumentTable::max_inline_bytes) {
     throw Error("is too long for a list; pass an array");
+  }
   if (!is_sequence(value) || depth == max_nesting) {
     numbers.push_back(to_number(value));
     return;
@@ -119,8 +120,9 @@ Size to_size(nb::handle value, const char* name) {
 FunctionConstants to_constants(nb::handle mapping, const Library& library) {
   FunctionConstants constants;
   if (mapping.is_none()) return constants;
-  if (!nb::hasattr(mapping, "items"))
+  if (!nb::hasattr(mapping, "items")) {
     throw Error("constants takes a dict of values by index or name");
+  }
   for (const nb::handle item : mapping.attr("items")()) {
     const nb::object key = item[0];
     std::uint64_t index = 0;
@@ -128,8 +130,9 @@ FunctionConstants to_constants(nb::handle mapping, const Library& library) {
       const auto declared = library.function_constants();
       const auto found =
           std::ranges::find(declared, nb::cast<std::string>(key), &FunctionConstantInfo::name);
-      if (found == declared.end())
+      if (found == declared.end()) {
         throw Error("the library has no function constant " + text_of(key));
+      }
       index = found->index;
     } else {
       index = std::min<std::uint64_t>(to_count(key, "constants"), UINT32_MAX);

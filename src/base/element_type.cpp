@@ -79,8 +79,9 @@ std::size_t size_of(ElementType type) { return traits_of(type).size; }
 void encode(Number value, ElementType type, std::span<std::byte> out) {
   static_assert(std::endian::native == std::endian::little);
   if (type == ElementType::opaque) throw Error("a number cannot stand for a struct");
-  if (out.size() < size_of(type))
+  if (out.size() < size_of(type)) {
     throw Error(concat("no room for a value of type ", name_of(type)));
+  }
   const std::uint64_t bits = bits_of(value, type);
   std::memcpy(out.data(), &bits, size_of(type));
 }

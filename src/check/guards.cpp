@@ -35,8 +35,9 @@ class Guard {
   explicit Guard(Kernel& kernel)
       : kernel_(kernel), memories_(locate_memories(kernel)), tracer_(kernel, memories_) {
     for (const auto& [root, memory] : memories_) {
-      if (isa<GlobalValue>(root) || PointerMayBeCaptured(root, true, UINT_MAX))
+      if (isa<GlobalValue>(root) || PointerMayBeCaptured(root, true, UINT_MAX)) {
         escaped_.push_back(&memory);
+      }
     }
   }
 

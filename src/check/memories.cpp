@@ -89,8 +89,9 @@ Memories locate_memories(Kernel& kernel) {
   Memories memories;
   IRBuilder<> builder(&*entry.getEntryBlock().begin());
   for (Argument& pointer : drop_begin(entry.args())) {
-    if (!pointer.use_empty())
+    if (!pointer.use_empty()) {
       memories[&pointer] = locate_parameter(kernel, builder, pointer.getArgNo() - 1);
+    }
   }
   for (GlobalVariable& variable : kernel.module().globals()) {
     memories[&variable] = locate_variable(kernel, builder, variable);
@@ -101,8 +102,9 @@ Memories locate_memories(Kernel& kernel) {
     auto* variable = dyn_cast<AllocaInst>(&instruction);
     if (!variable) continue;
     // To the very top, where any access's operands can name it.
-    if (variable != &entry.getEntryBlock().front())
+    if (variable != &entry.getEntryBlock().front()) {
       variable->moveBefore(entry.getEntryBlock().begin());
+    }
     const std::uint64_t size =
         variable->getAllocationSize(entry.getDataLayout()).value_or(TypeSize::getZero());
     memories[variable] = of_fixed_size(builder, variable, size, "a private array");
@@ -163,8 +165,9 @@ Origin OriginTracer::start_of(const Memory& memory) {
 
 Origin OriginTracer::origin_of(Value* pointer) {
   if (const auto known = origins_.find(pointer); known != origins_.end()) return known->second;
-  if (const auto* memory = memories_.find(pointer); memory != memories_.end())
+  if (const auto* memory = memories_.find(pointer); memory != memories_.end()) {
     return start_of(memory->second);
+  }
   auto* instruction = dyn_cast<Instruction>(pointer);
   if (!instruction) return start_of({});
   if (isa<PHINode, SelectInst>(instruction)) return trace_choice(*instruction);
@@ -204,8 +207,9 @@ Origin OriginTracer::trace_choice(Instruction& choice) {
   origins_[&choice] = origin;
   for (const auto [pointer, block] : zip(phi.incoming_values(), phi.blocks())) {
     const Origin incoming = origin_of(pointer);
-    for (const auto field : fields)
+    for (const auto field : fields) {
       cast<PHINode>(origin.*field)->addIncoming(incoming.*field, block);
+    }
   }
   return origin;
 }

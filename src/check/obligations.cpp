@@ -122,8 +122,9 @@ class Translator {
 
   Range range_of(Value* value, const Condition* conditions) {
     if (const auto* constant = dyn_cast<ConstantInt>(value)) return fixed(constant->getValue());
-    if (const auto known = ranges_.find({value, conditions}); known != ranges_.end())
+    if (const auto known = ranges_.find({value, conditions}); known != ranges_.end()) {
       return known->second;
+    }
 
     Range range = ++work_ < max_work ? compute(value, conditions) : unknown(value);
     for (const Condition* fact = conditions; fact && ++work_ < max_work; fact = fact->parent) {
@@ -134,8 +135,9 @@ class Translator {
       const Range other = range_of(is_left ? fact->right : fact->left, fact->parent);
       const bool caps_it =
           ICmpInst::isLT(predicate) || ICmpInst::isLE(predicate) || predicate == CmpInst::ICMP_EQ;
-      if (other.is_bounded)
+      if (other.is_bounded) {
         range = combine(Kind::refined, predicate, range, other, range.is_bounded || caps_it);
+      }
     }
     return ranges_.try_emplace({value, conditions}, range).first->second;
   }
@@ -202,8 +204,9 @@ class Translator {
     APInt offset(64, 0);
     if (const auto access = Access::of(load)) {
       const APInt* constant = nullptr;
-      if (access->is_checked() || !match(access->offset(), m_APInt(constant)))
+      if (access->is_checked() || !match(access->offset(), m_APInt(constant))) {
         return unknown(&load);
+      }
       pointer = access->base();
       offset = *constant;
     }
@@ -268,8 +271,9 @@ void hand_checks_to_launch(Kernel& kernel) {
     const auto obligation = translator.obligation_for(access);
     if (!obligation) continue;
     obligations.insert(*obligation);
-    if ((kernel.request.proven_objects.value_or(0) >> obligation->object & 1) != 0)
+    if ((kernel.request.proven_objects.value_or(0) >> obligation->object & 1) != 0) {
       settled.push_back(access);
+    }
   }
   // Only now, so that the program is the same whatever has been proven.
   for (const Access& access : settled) access.drop_check();

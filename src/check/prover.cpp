@@ -20,8 +20,9 @@ std::uint64_t read_input(const RangeStep& step, std::span<const std::byte> block
 /// A signed counter that only grows stays above its start, unless it can overflow.
 ConstantRange induction_range(const ConstantRange& start, const ConstantRange& step,
                               const ConstantRange& next) {
-  if (start.isEmptySet() || step.isEmptySet() || !step.isAllNonNegative())
+  if (start.isEmptySet() || step.isEmptySet() || !step.isAllNonNegative()) {
     return start.unionWith(next);
+  }
   const ConstantRange above = ConstantRange::makeAllowedICmpRegion(CmpInst::ICMP_SGE, start);
   const ConstantRange guess =
       start.unionWith(next.intersectWith(above, ConstantRange::Signed), ConstantRange::Signed);

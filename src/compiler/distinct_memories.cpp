@@ -46,8 +46,9 @@ void tag_distinct_memories(Kernel& kernel) {
     const bool is_known = all_of(memories, IsaPred<Argument, AllocaInst, GlobalVariable>);
     // The tags of an earlier run belong to another numbering.
     instruction.setMetadata(LLVMContext::MD_tbaa, nullptr);
-    if (is_known && memories.size() == 1 && !isa<MemIntrinsic>(instruction))
+    if (is_known && memories.size() == 1 && !isa<MemIntrinsic>(instruction)) {
       accesses.emplace_back(&instruction, memories[0]);
+    }
     if (!isa<LoadInst>(instruction)) {
       writes_anywhere |= !is_known;
       for (const Value* memory : memories) written.insert(canonical(memory));

@@ -16,8 +16,9 @@ void normalize_control_flow(Function& function, PassRunner& passes) {
 Divergence::Divergence(Function& function)
     : dominators_(function), loops_(dominators_), uniformity_(function) {
   // Reverse post-order ranks the siblings of the dominator tree until the real order is known.
-  for (const auto [rank, block] : enumerate(ReversePostOrderTraversal(&function)))
+  for (const auto [rank, block] : enumerate(ReversePostOrderTraversal(&function))) {
     indices_[block] = rank;
+  }
   Postponed exits;
   place_in_order({&function.getEntryBlock()}, exits);
   for (const auto [index, block] : enumerate(order_)) indices_[block] = index;

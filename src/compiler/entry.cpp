@@ -42,15 +42,17 @@ class ThreadGeometry {
       }
     }
     local_ = shape_.edges == Edges::repacked ? repacked_position() : regular_position();
-    for (unsigned axis = 0; axis < 3; ++axis)
+    for (unsigned axis = 0; axis < 3; ++axis) {
       position_[axis] = builder.CreateAdd(origin[axis], local_[axis]);
+    }
   }
 
   Value* is_real_thread() {
     if (shape_.edges == Edges::repacked) return builder_.CreateICmpULT(linear_, product(actual_));
     Value* real = builder_.getTrue();
-    if (shape_.threads() % simd_width != 0)
+    if (shape_.threads() % simd_width != 0) {
       real = builder_.CreateICmpULT(linear_, product(requested_));
+    }
     for (unsigned axis = 0; axis < 3; ++axis) {
       if (actual_[axis] == requested_[axis]) continue;
       real = builder_.CreateAnd(builder_.CreateICmpULT(position_[axis], threads_[axis]), real);
@@ -122,8 +124,9 @@ class ThreadGeometry {
   /// Where rows are whole simdgroups, leaving the lane out shows that the result is uniform.
   Value* linear_over(unsigned divisor) {
     if (divisor == shape_.threads()) return constant(0);
-    if (divisor % simd_width == 0)
+    if (divisor % simd_width == 0) {
       return builder_.CreateUDiv(simdgroup_, constant(divisor / simd_width));
+    }
     return builder_.CreateUDiv(linear_, constant(divisor));
   }
 

@@ -142,8 +142,9 @@ std::vector<Access> Access::all_in(Function& function) {
 
 Use* Access::pointer_of(Instruction& instruction) {
   if (isa<StoreInst>(instruction)) return &instruction.getOperandUse(1);
-  if (isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction))
+  if (isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
     return &instruction.getOperandUse(0);
+  }
   return nullptr;
 }
 

@@ -22,8 +22,9 @@ void check(llvm::Error error) {
 void collect(Constant& root, Globals& found) {
   const auto add_operands = [&](User& user) {
     for (Value* operand : user.operands()) {
-      if (isa<Constant>(operand) && !isa<ConstantData>(operand))
+      if (isa<Constant>(operand) && !isa<ConstantData>(operand)) {
         found.insert(cast<Constant>(operand));
+      }
     }
   };
   std::size_t next = found.size();

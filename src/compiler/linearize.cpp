@@ -178,9 +178,10 @@ class Linearizer {
       }
       for (const auto& [phi, variable] : target.phis) {
         Value* value = phi->getIncomingValueForBlock(block);
-        if (joins)
+        if (joins) {
           value =
               builder_.CreateSelect(taking, value, builder_.CreateLoad(phi->getType(), variable));
+        }
         builder_.CreateStore(value, variable);
       }
     }

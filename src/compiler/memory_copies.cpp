@@ -34,8 +34,9 @@ class CopyExpander {
     if (known && known->getZExtValue() <= max_unrolled_pieces) {
       // All loads first: they can then merge, and the two sides may overlap.
       SmallVector<Value*> pieces;
-      for (std::uint64_t i = 0; i < known->getZExtValue(); ++i)
+      for (std::uint64_t i = 0; i < known->getZExtValue(); ++i) {
         pieces.push_back(read(builder_.getInt64(i)));
+      }
       for (const auto [i, piece] : enumerate(pieces)) write(builder_.getInt64(i), piece);
     } else {
       expand_as_loop(count);

@@ -34,8 +34,8 @@ std::shared_ptr<void> allocate_zeros(std::size_t size) {
   std::size_t room = llvm::SaturatingAdd(size, scratch_alignment);
   void* start = std::calloc(room, 1);
   if (!start) return nullptr;
-  const std::shared_ptr<void> owner(start, std::free);
-  return {owner, std::align(scratch_alignment, size, start, room)};
+  std::shared_ptr<void> owner(start, std::free);
+  return {std::move(owner), std::align(scratch_alignment, size, start, room)};
 }
 
 /// This thread's memory for one threadgroup at a time, or null.

@@ -57,8 +57,9 @@ class InductionSplitter {
     const auto operand = [&](unsigned i) { return &instruction->getOperandUse(i); };
     const unsigned opcode = instruction->getOpcode();
     if (opcode == Instruction::Select && is_uniform(0)) return {operand(1), operand(2)};
-    if ((opcode == Instruction::Add || opcode == Instruction::Sub) && is_uniform(1))
+    if ((opcode == Instruction::Add || opcode == Instruction::Sub) && is_uniform(1)) {
       return {operand(0)};
+    }
     if (opcode == Instruction::Add && is_uniform(0)) return {operand(1)};
     return {};
   }

@@ -56,6 +56,7 @@ LinkedKernel::LinkedKernel(std::string_view object) {
   function_ = checked(linker.session.lookup({library_}, kernel_symbol)).toPtr<KernelFunction*>();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the linker exists already
 LinkedKernel::~LinkedKernel() {
   Linker& linker = Linker::get();
   const std::scoped_lock lock(linker.mutex);

@@ -100,8 +100,9 @@ Value* Lanes::shape_holds(Value* value) {
   auto& instruction = *cast<Instruction>(value);
   Value* holds = test_guess(instruction, shape);
   IRBuilder<> builder(&instruction);
-  for (Value* operand : value_operands(instruction))
+  for (Value* operand : value_operands(instruction)) {
     holds = builder.CreateAnd(holds, shape_holds(operand));
+  }
   return conditions_[value] = holds;
 }
 

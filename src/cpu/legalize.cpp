@@ -88,8 +88,9 @@ Value* expand_saturating_conversion(IRBuilderBase& builder, Instruction& instruc
 
 /// The optimiser spells a sum with no carries as `or`, which hides strides.
 Value* restore_sum(IRBuilderBase& builder, Instruction& instruction) {
-  if (instruction.getOpcode() != Instruction::Or || instruction.getType()->isIntegerTy(1))
+  if (instruction.getOpcode() != Instruction::Or || instruction.getType()->isIntegerTy(1)) {
     return nullptr;
+  }
   Value* left = instruction.getOperand(0);
   Value* right = instruction.getOperand(1);
   return haveNoCommonBitsSet(left, right, instruction.getDataLayout())

@@ -20,8 +20,9 @@ using namespace llvm;
 SmallVector<Access> direct_accesses(AllocaInst& variable) {
   SmallVector<Access> accesses;
   for (const Use& use : variable.uses()) {
-    if (op_of(use.getUser()) != Op::address || use.getOperandNo() != Access::base_operand)
+    if (op_of(use.getUser()) != Op::address || use.getOperandNo() != Access::base_operand) {
       return {};
+    }
     for (User* user : use.getUser()->users()) {
       if (const auto access = Access::of(*cast<Instruction>(user))) accesses.push_back(*access);
     }
@@ -62,8 +63,9 @@ void interleave(const Access& access, Value* base, std::uint64_t granule) {
       whole = builder.CreateOr(builder.CreateShl(piece, 8 * byte), whole);
     }
   }
-  if (!access.writes())
+  if (!access.writes()) {
     instruction.replaceAllUsesWith(builder.CreateBitOrPointerCast(whole, access.type()));
+  }
   instruction.eraseFromParent();
   address.eraseFromParent();
 }

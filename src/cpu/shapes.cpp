@@ -94,8 +94,9 @@ class ShapeRules {
     if (any_of(operands_, [](const Facts* f) { return f->bits.empty(); })) return {width_};
     const KnownBits& a = operands_.front()->bits[lane];
     const KnownBits& b = operands_.back()->bits[lane];
-    if (all_of(operands_, [&](const Facts* f) { return f->bits[lane].isConstant(); }))
+    if (all_of(operands_, [&](const Facts* f) { return f->bits[lane].isConstant(); })) {
       return fold(lane);
+    }
     switch (instruction_.getOpcode()) {
       case Instruction::Add:
         return KnownBits::add(a, b);
@@ -133,8 +134,9 @@ class ShapeRules {
     auto values = map_to_vector(operands_, [&](const Facts* f) -> Constant* {
       return ConstantInt::get(instruction_.getContext(), f->bits[lane].getConstant());
     });
-    if (const auto* call = dyn_cast<CallInst>(&instruction_))
+    if (const auto* call = dyn_cast<CallInst>(&instruction_)) {
       values.push_back(call->getCalledFunction());
+    }
     const auto* result = dyn_cast_or_null<ConstantInt>(
         ConstantFoldInstOperands(&instruction_, values, instruction_.getDataLayout()));
     return result ? KnownBits::makeConstant(result->getValue()) : KnownBits(width_);
@@ -184,8 +186,9 @@ class ShapeRules {
         if (!shapes[0].is_flat() || shapes[1].offsets != shapes[2].offsets) return {};
         return from_lanes(block, b);
       case Instruction::Xor:
-        if (constant && constant->isAllOnes())
+        if (constant && constant->isAllOnes()) {
           return from_lanes(block, [&](unsigned lane) { return -a(lane); });
+        }
         break;
       case Instruction::ZExt:
       case Instruction::SExt:
@@ -218,16 +221,17 @@ class ShapeRules {
     unsigned count = std::min(operands_[0]->bits[0].getBitWidth(), 64U) - 1;
     if (divides) count = std::min(count, constant->countr_zero());
     for (const Facts* operand : operands_) {
-      for (const KnownBits& bits : operand->bits)
+      for (const KnownBits& bits : operand->bits) {
         count = std::min(count, (bits.Zero | bits.One).countr_one());
+      }
     }
     const auto low = [&](std::size_t operand, unsigned lane) {
       return operands_[operand]->bits[lane].One.getLoBits(count).getZExtValue();
     };
     for (const auto [operand, shape] : enumerate(shapes)) {
       for (unsigned lane = 0; lane < simd_width; ++lane) {
-        const std::uint64_t difference = low(operand, lane) - low(operand, lane & ~(block - 1));
-        if (static_cast<std::int64_t>(difference) != shape.offsets[lane]) return {};
+        const std::int64_t difference = low(operand, lane) - low(operand, lane & ~(block - 1));
+        if (difference != shape.offsets[lane]) return {};
       }
     }
 
@@ -262,8 +266,9 @@ class ShapeRules {
     };
     const bool swapped = is_min_or_max && is_uniform(operands_[0]);
     const Facts& operand = *operands_[swapped ? 1 : 0];
-    if (operand.bits.empty() || operand.bits[0].getBitWidth() > 64 || !is_narrow(operand))
+    if (operand.bits.empty() || operand.bits[0].getBitWidth() > 64 || !is_narrow(operand)) {
       return {};
+    }
     if (operands_.size() == 2 && !swapped && !is_uniform(operands_[1])) return {};
 
     const auto scaled_down = [&](std::int64_t divisor, Shape::Guess guess) {

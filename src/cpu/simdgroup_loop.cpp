@@ -92,15 +92,17 @@ class SimdgroupLoop {
     positions_ = builder_.CreateAlloca(builder_.getInt32Ty(), builder_.getInt32(count_));
     builder_.CreateBr(threadgroup_);
     for (Instruction& instruction : make_early_inc_range(instructions(*function_))) {
-      if (isa<AllocaInst>(instruction))
+      if (isa<AllocaInst>(instruction)) {
         instruction.moveBefore(prologue->getTerminator()->getIterator());
+      }
     }
 
     builder_.SetInsertPoint(threadgroup_);
     x_ = builder_.CreatePHI(builder_.getInt32Ty(), 2, "x");
     x_->addIncoming(function_->getArg(x_begin), prologue);
-    if (!resumes_.empty())
+    if (!resumes_.empty()) {
       builder_.CreateMemSet(positions_, builder_.getInt8(0), 4 * count_, Align(4));
+    }
     builder_.CreateBr(dispatch);
 
     builder_.SetInsertPoint(dispatch);
@@ -126,8 +128,9 @@ class SimdgroupLoop {
   /// Whether a value is the same for the whole threadgroup. If so, it is computed once for it.
   bool hoist(Value* value) {
     auto* instruction = dyn_cast<Instruction>(value);
-    if (!instruction || instruction->getParent() == threadgroup_ || isa<AllocaInst>(value))
+    if (!instruction || instruction->getParent() == threadgroup_ || isa<AllocaInst>(value)) {
       return true;
+    }
     const bool is_movable = isSafeToSpeculativelyExecute(instruction) &&
                             (!instruction->mayReadFromMemory() ||
                              instruction->hasMetadata(LLVMContext::MD_invariant_load));
@@ -150,6 +153,7 @@ class SimdgroupLoop {
       auto* user = cast<Instruction>(use.getUser());
       reach(isa<PHINode>(user) ? cast<PHINode>(user)->getIncomingBlock(use) : user->getParent());
     }
+    // NOLINTNEXTLINE(modernize-loop-convert): the set grows
     for (std::size_t next = 0; next < live_in.size(); ++next) {
       for (BasicBlock* predecessor : predecessors(live_in[next])) reach(predecessor);
     }

@@ -73,8 +73,9 @@ class Pool {
     jobs_.notify_all();
     const std::uint64_t done = drain(0);
     is_open_ = false;
-    for (std::uint32_t inside = helpers_; inside != 0; inside = helpers_)
+    for (std::uint32_t inside = helpers_; inside != 0; inside = helpers_) {
       await_change(helpers_, inside);
+    }
     is_busy_ = false;
     return done;
   }
@@ -93,8 +94,9 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     try {
-      for (unsigned own = 1; own < shares_.size(); ++own)
+      for (unsigned own = 1; own < shares_.size(); ++own) {
         std::thread([this, own] { serve(own); }).detach();
+      }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the others take its share
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -142,8 +144,9 @@ unsigned thread_count() {
   static const unsigned count = [] {
     const char* setting = std::getenv("ANYMETAL_THREADS");
     unsigned wanted = 0;
-    if (setting && llvm::to_integer(setting, wanted, 10) && wanted > 0)
+    if (setting && llvm::to_integer(setting, wanted, 10) && wanted > 0) {
       return std::min(wanted, max_threads);
+    }
     return llvm::hardware_concurrency().compute_thread_count();
   }();
   return count;

@@ -80,8 +80,9 @@ Value* divide(IRBuilderBase& builder, Instruction::BinaryOps opcode, Value* a, V
   const bool is_wide = a->getType()->getScalarSizeInBits() > 32;
   // LLVM multiplies instead, but has no wide high multiplication for vectors.
   const auto* constant = dyn_cast<Constant>(b);
-  if (constant && (!is_wide || PatternMatch::match(b, PatternMatch::m_Power2())))
+  if (constant && (!is_wide || PatternMatch::match(b, PatternMatch::m_Power2()))) {
     return builder.CreateBinOp(opcode, a, b);
+  }
 
   const bool is_signed = is_signed_division(opcode);
   Value* quotient = is_wide ? wide_quotient(builder, is_signed, a, b)
@@ -131,8 +132,9 @@ Value* in_shape(IRBuilderBase& builder, Value* first_lane, const Shape& shape) {
 Value* copy_operation(IRBuilderBase& builder, Instruction& instruction, OperandMap operand_for) {
   Instruction* copy = instruction.clone();
   for (Use& operand : value_operands(*copy)) operand = operand_for(operand);
-  if (copy->isIntDivRem())
+  if (copy->isIntDivRem()) {
     copy->setOperand(1, harmless_divisor(builder, copy->getOpcode(), copy->getOperand(1)));
+  }
   builder.Insert(copy);
   Constant* folded = ConstantFoldInstruction(copy, copy->getDataLayout());
   if (!folded) return copy;
@@ -142,8 +144,9 @@ Value* copy_operation(IRBuilderBase& builder, Instruction& instruction, OperandM
 
 Value* widen_operation(IRBuilderBase& builder, Instruction& instruction,
                        function_ref<bool(Value*)> is_uniform, OperandMap vector_of) {
-  if (auto* call = dyn_cast<IntrinsicInst>(&instruction))
+  if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
     return widen_intrinsic(builder, *call, vector_of);
+  }
   if (auto* part = dyn_cast<ExtractValueInst>(&instruction)) {
     return builder.CreateExtractValue(vector_of(part->getAggregateOperand()), part->getIndices());
   }

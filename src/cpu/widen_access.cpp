@@ -63,8 +63,9 @@ class AccessWidener {
     if (results.empty()) return;
     if (isa<AtomicCmpXchgInst>(first_.instruction())) {
       Value* pair = PoisonValue::get(wide_type(first_.instruction().getType()));
-      for (const auto [i, part] : enumerate(results))
+      for (const auto [i, part] : enumerate(results)) {
         pair = builder_.CreateInsertValue(pair, part, i);
+      }
       lanes_.define(&first_.instruction(), pair);
       return;
     }

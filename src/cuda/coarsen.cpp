@@ -30,8 +30,10 @@ unsigned copies_for(Function& entry) {
     return isa<AllocaInst>(instruction) || is_collective(op_of(&instruction)) ||
            op_of(&instruction) == Op::arena;
   };
-  if (entry.getInstructionCount() > max_instructions || any_of(instructions(entry), is_in_the_way))
+  if (entry.getInstructionCount() > max_instructions ||
+      any_of(instructions(entry), is_in_the_way)) {
     return 1;
+  }
   predicate_small_regions(entry, max_instructions);
   if (entry.size() > 1) return 1;
 
@@ -72,9 +74,10 @@ void coarsen(Kernel& kernel) {
       Value* clone = builder.Insert(original->clone());
       RemapInstruction(cast<Instruction>(clone), own,
                        RF_IgnoreMissingLocals | RF_NoModuleLevelChanges);
-      if (is_x)
+      if (is_x) {
         clone = builder.CreateAdd(builder.CreateMul(clone, builder.getInt32(copies)),
                                   builder.getInt32(copy));
+      }
       own[original] = clone;
     }
   }

@@ -91,8 +91,9 @@ KernelCode compile_to_ptx(const KernelRequest& request, int architecture) {
   merge_accesses(kernel, passes);
   guard_memory(kernel, passes);
   hand_checks_to_launch(kernel);
-  if (!request.proven_objects && !kernel.facts.bounds.obligations.empty())
+  if (!request.proven_objects && !kernel.facts.bounds.obligations.empty()) {
     return {{}, kernel.facts};
+  }
 
   coarsen(kernel);
   mask_if_needed(*kernel.entry, passes);

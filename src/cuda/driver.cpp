@@ -53,8 +53,9 @@ const Driver& driver() {
 }
 
 void check(Result result, std::string_view action) {
-  if (result != success)
+  if (result != success) {
     throw DeviceError(concat("cannot ", action, ": ", describe(driver(), result)));
+  }
 }
 
 ContextScope::ContextScope(ContextHandle context) {
@@ -63,6 +64,7 @@ ContextScope::ContextScope(ContextHandle context) {
   pushed_ = current != context && driver().push_context(context) == success;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the driver is loaded already
 ContextScope::~ContextScope() {
   ContextHandle popped = nullptr;
   if (pushed_) driver().pop_context(&popped);

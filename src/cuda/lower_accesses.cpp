@@ -81,8 +81,9 @@ class AccessLowering {
     if (access.is_checked()) {
       Value* is_inside =
           kernel_.request.specialization.is_compact ? test_narrow_index(builder_, access) : nullptr;
-      if (!is_inside)
+      if (!is_inside) {
         is_inside = create_bounds_test(builder_, access.offset(), access.bytes(), access.size());
+      }
       allowed = require(is_inside, allowed, access,
                         access.writes() ? Fault::stray_write : Fault::stray_read);
     }
@@ -127,8 +128,9 @@ class AccessLowering {
 
     // A stray compare-exchange succeeds, or a loop around it would never end.
     Constant* otherwise = Constant::getNullValue(Access::type_of(instruction));
-    if (isa<AtomicCmpXchgInst>(instruction))
+    if (isa<AtomicCmpXchgInst>(instruction)) {
       otherwise = ConstantStruct::getAnon({otherwise, builder_.getTrue()});
+    }
     PHINode* result = builder_.CreatePHI(instruction.getType(), 2);
     instruction.replaceAllUsesWith(result);
     result->addIncoming(&instruction, then->getParent());

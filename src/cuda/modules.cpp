@@ -98,8 +98,9 @@ void Modules::report_faults() {
   {
     const std::scoped_lock lock(mutex_);
     std::atomic_ref(*alarm).store(0);
-    for (const LoadedKernel& kernel : kernels_)
+    for (const LoadedKernel& kernel : kernels_) {
       found.emplace_back(kernel.reporter, take_faults(*kernel.faults));
+    }
   }
   std::string errors;
   for (const auto& [reporter, record] : found) {

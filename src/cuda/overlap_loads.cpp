@@ -22,8 +22,9 @@ constexpr std::size_t max_instructions = 32;
 constexpr unsigned iterations_at_once = 4;
 
 bool waits_on_memory(const Loop& loop) {
-  if (loop.getNumBlocks() != 1 || hasUnrollTransformation(&loop) == TM_SuppressedByUser)
+  if (loop.getNumBlocks() != 1 || hasUnrollTransformation(&loop) == TM_SuppressedByUser) {
     return false;
+  }
   const BasicBlock& body = *loop.getHeader();
   const auto is_buffer_load = [](const Instruction& instruction) {
     const auto* load = dyn_cast<LoadInst>(&instruction);

@@ -39,8 +39,9 @@ std::optional<Region> region_after(BasicBlock* head, const DominatorTree& domina
                                    std::size_t max_instructions) {
   BasicBlock* join = post_dominators.getNode(head)->getIDom()->getBlock();
   if (!join || !isa<BranchInst>(head->getTerminator()) || head->getSingleSuccessor() ||
-      loops.getLoopFor(head))
+      loops.getLoopFor(head)) {
     return {};
+  }
 
   SmallPtrSet<BasicBlock*, 16> seen{join};
   Region region{head, {}, join};
@@ -76,17 +77,19 @@ void flatten(const Region& region, const Function& entry) {
   const auto chosen = [&](PHINode& phi) {
     Value* value = nullptr;
     for (const auto [incoming, from] : zip(phi.incoming_values(), phi.blocks())) {
-      if (runs.contains(from))
+      if (runs.contains(from)) {
         value = value ? builder.CreateSelect(taken(from, phi.getParent()), incoming, value)
                       : incoming.get();
+      }
     }
     return value;
   };
 
   for (BasicBlock* block : region.inside) {
     Value* active = builder.getFalse();
-    for (BasicBlock* from : predecessors(block))
+    for (BasicBlock* from : predecessors(block)) {
       active = builder.CreateOr(taken(from, block), active);
+    }
     runs[block] = active;
     for (Instruction& instruction : make_early_inc_range(drop_end(*block))) {
       if (auto* phi = dyn_cast<PHINode>(&instruction)) {

@@ -64,8 +64,9 @@ void DiagnosticPrinter::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
   // An error inside our headers is blamed on the first line of the user's that its notes name.
   if (log_.has_errors && log_.first_error.line == 0 && !where.isInSystemHeader()) {
     const clang::PresumedLoc place = where.getFileLoc().getPresumedLoc();
-    if (place.isValid())
+    if (place.isValid()) {
       log_.first_error = {place.getFilename(), place.getLine(), place.getColumn()};
+    }
   }
 }
 

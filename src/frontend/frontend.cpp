@@ -198,8 +198,9 @@ void configure(CompilerInstance& compiler, const Job& job) {
   headers.AddPath(system_include_dir, frontend::System, /*IsFramework=*/false, true);
 
   PreprocessorOptions& preprocessor = compiler.getPreprocessorOpts();
-  for (const auto& [name, value] : job.options.defines)
-    preprocessor.addMacroDef(name + "=" + value);
+  for (const auto& [name, value] : job.options.defines) {
+    preprocessor.addMacroDef(concat(name, '=', value));
+  }
   if (!job.prelude.empty()) {
     preprocessor.ImplicitPCHInclude = prelude_path;
     preprocessor.DisablePCHOrModuleValidation = DisableValidationForModuleKind::All;

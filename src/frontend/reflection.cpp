@@ -101,8 +101,9 @@ class Reflector {
     if (type->isFunctionType() || !sema_.isCompleteType(where, type)) return result;
     result.size = context_.getTypeSizeInChars(type).getQuantity();
     result.alignment = context_.getTypeAlignInChars(type).getQuantity();
-    for (QualType inner = type; !inner.isNull(); inner = contained_type(context_, inner))
+    for (QualType inner = type; !inner.isNull(); inner = contained_type(context_, inner)) {
       type = inner;
+    }
     if (const auto vector = vector_shape(type)) {
       result.components = vector->length;
       result.stride = context_.getTypeSize(type) / context_.getTypeSize(vector->element);
@@ -209,7 +210,7 @@ class Reflector {
     const bool is_scalar = reveals_simdgroups(builtin);
     const bool is_plain =
         declaration.getType()->isIntegerType() || vector_shape(declaration.getType());
-    if (!is_plain || type.components > (is_scalar ? 1 : 3) ||
+    if (!is_plain || type.components > (is_scalar ? 1U : 3U) ||
         (type.element != ElementType::uint32 && type.element != ElementType::uint16)) {
       fail(declaration, llvm::Twine("this attribute needs uint or ushort") +
                             (is_scalar ? "" : ", or a vector of two or three of them"));

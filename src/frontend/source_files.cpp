@@ -37,7 +37,7 @@ std::string fingerprint(const Contents& contents) {
 
 class LoadedFile final : public vfs::File {
  public:
-  LoadedFile(vfs::Status status, std::unique_ptr<llvm::MemoryBuffer> contents)
+  LoadedFile(const vfs::Status& status, std::unique_ptr<llvm::MemoryBuffer> contents)
       : status_(vfs::Status::copyWithNewSize(status, contents->getBufferSize())),
         contents_(std::move(contents)) {}
 

@@ -7,8 +7,9 @@ namespace anymetal {
 namespace {
 
 std::uint32_t bit_for(unsigned index) {
-  if (index >= max_bindings)
+  if (index >= max_bindings) {
     throw LaunchError(concat("binding index ", index, " is over ", max_bindings - 1));
+  }
   return 1U << index;
 }
 
@@ -24,8 +25,9 @@ ArgumentTable& ArgumentTable::bind(unsigned index, Binding binding) {
     const auto gap = inline_bytes_.begin() + static_cast<std::ptrdiff_t>(before.address);
     inline_bytes_.erase(gap, gap + static_cast<std::ptrdiff_t>(before.size));
     for (Binding& other : bindings_) {
-      if (other.kind == Binding::Kind::bytes && other.address > before.address)
+      if (other.kind == Binding::Kind::bytes && other.address > before.address) {
         other.address -= before.size;
+      }
     }
   }
   return *this;

@@ -48,11 +48,13 @@ auto& payload_of(auto& entry) {
 }
 
 /// Taken as the library loads, in case its file is replaced later.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::string this_build = [] {
   Dl_info library{};
   struct stat file{};
-  if (dladdr(&max_cache_bytes, &library) == 0 || stat(library.dli_fname, &file) != 0)
+  if (dladdr(&max_cache_bytes, &library) == 0 || stat(library.dli_fname, &file) != 0) {
     return std::string();
+  }
   return concat(file.st_ino, ' ', file.st_size, ' ', file.st_ctim.tv_sec, ' ',
                 file.st_ctim.tv_nsec);
 }();
@@ -109,8 +111,9 @@ void write_cached(const std::string& key, const Entry& entry) {
   llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/true);
   out << digest({name, rest}) << '\n' << rest;
   out.close();
-  if (out.has_error() || fs::rename(temporary, folder + "/" + name))
+  if (out.has_error() || fs::rename(temporary, folder + "/" + name)) {
     std::ignore = fs::remove(temporary);
+  }
   out.clear_error();
 
   llvm::CachePruningPolicy policy;

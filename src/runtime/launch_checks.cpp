@@ -111,8 +111,9 @@ void check_uses(const KernelInfo& kernel, const ArgumentTable& arguments,
   for (const Parameter& parameter : kernel.parameters) {
     const std::uint32_t bit = 1U << parameter.index;
     if (parameter.kind == Parameter::Kind::buffer) {
-      if ((facts.used_buffers & ~arguments.bound_buffers() & bit) != 0)
+      if ((facts.used_buffers & ~arguments.bound_buffers() & bit) != 0) {
         refuse(kernel, parameter, "is missing");
+      }
       if ((facts.written_buffers & bit) != 0 &&
           arguments.binding(parameter.index).kind == Kind::read_only) {
         refuse(kernel, parameter, "is written, but its array is read-only");

@@ -51,8 +51,9 @@ Library Library::compile(std::string_view source, const CompileOptions& options,
   state->guards = options.guards;
   state->identity =
       digest({state->parsed.bitcode, concat(state->parsed.fast_math, options.guards)});
-  for (const KernelInfo& kernel : state->parsed.kernels)
+  for (const KernelInfo& kernel : state->parsed.kernels) {
     state->kernels_by_name[kernel.name] = &kernel;
+  }
   return Library(std::move(state));
 }
 
@@ -71,8 +72,9 @@ const std::string& Library::warnings() const { return state_->parsed.warnings; }
 const KernelInfo& Library::kernel(std::string_view name) const {
   const auto found = state_->kernels_by_name.find(name);
   if (found != state_->kernels_by_name.end()) return *found->second;
-  if (kernels().empty())
+  if (kernels().empty()) {
     throw LaunchError(concat("no kernel named '", name, "': the library has none"));
+  }
   throw LaunchError(
       concat("no kernel named '", name, "'; ",
              kernels().size() > max_suggestions ? "the nearest are " : "the library has ",
@@ -96,8 +98,9 @@ std::string Library::emit(std::string_view kernel_name, CodeForm form,
   const KernelRequest request{state_->parsed, info, bytes, usual, state_->guards, UINT32_MAX};
   return compile_safely(info,
                         [&] {
-                          if (form == CodeForm::ptx)
+                          if (form == CodeForm::ptx) {
                             return cuda::compile_to_ptx(request, cuda::newest_architecture);
+                          }
                           return cpu::compile(request, form == CodeForm::ir
                                                            ? cpu::Output::scalar_ir
                                                            : cpu::Output::assembly);
