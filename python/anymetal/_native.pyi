@@ -45,7 +45,7 @@ class DeviceArray:
 
     def __init__(self, array: object, device: Device) -> None: ...
     def copy_to(self, array: object) -> None:
-        """Waits for the device, and copies the contents into a host array of the same size."""
+        """Waits for the device, and copies the contents into a host array of that size and type."""
 
 @final
 class Parameter:

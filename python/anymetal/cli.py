@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -54,6 +55,8 @@ def describe_kernel(kernel: am.Kernel) -> str:
 
 def compile_command(options: argparse.Namespace) -> None:
     library = load_library(options)
+    if options.output and options.output.exists() and options.output.samefile(options.file):
+        raise am.Error(f"-o would overwrite the source, {options.file}")
     kernels = [library[name] for name in options.kernels or library.kernel_names]
     code = {
         kernel.name: library.emit_code(
@@ -205,8 +208,20 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Also takes a kernel's arguments after an option, and numbers such as -1e-3 and -1,2."""
+    parser = make_parser()
+    # With a space in front, they no longer look like options.
+    options, rest = parser.parse_known_args([re.sub(r"^-(?=[\d.]|inf$)", " -", w) for w in words])
+    if options.run is run_command and not any(word.startswith("-") for word in rest):
+        options.arguments += rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return options
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = make_parser().parse_args(arguments)
+    options = parse(sys.argv[1:] if arguments is None else arguments)
     try:
         options.run(options)
     except am.CompileError as error:

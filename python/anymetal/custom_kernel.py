@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 
 from anymetal import library
 from anymetal._native import Kernel
@@ -152,7 +153,8 @@ class MetalKernel:
         _check_names(name for name, _ in template)
         declared, given = [], []
         for name, value in template:
-            kind = "bool" if isinstance(value, bool) else "int" if isinstance(value, int) else None
+            is_integer = isinstance(value, Integral)
+            kind = "bool" if isinstance(value, bool) else "int" if is_integer else None
             declared.append(f"{kind or 'typename'} {name}")
             given.append(str(value).lower() if kind else self._msl_type(name, value))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from anymetal import _native
@@ -48,7 +48,10 @@ class Library:
         constants: _Constants | None = None,
         group_size: _Size = 256,
     ) -> str:
-        """The code that a launch with whole threadgroups of that size would run."""
+        """The code that a launch with whole threadgroups of that size would run.
+
+        On a GPU, that is a launch for which the host proves all that it can about bounds.
+        """
         return self._native.emit(kernel, form, constants, group_size)
 
     def __getitem__(self, name: str) -> _native.Kernel:
@@ -64,6 +67,9 @@ class Library:
         except LaunchError as error:
             raise UnknownKernelError(str(error)) from None
         return kernel
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kernel_names)
 
     def __contains__(self, name: str) -> bool:
         return name in self.kernel_names

@@ -5,8 +5,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include <cstring>
+#include <algorithm>
 #include <unordered_map>
+
+#include "unlocked.h"
 
 namespace anymetal::python {
 namespace {
@@ -42,21 +44,33 @@ ArrayType type_of(Code code, std::size_t bits) {
   }
 }
 
+/// A record's format names its fields between colons: "T{f:x:O:owner:}".
+bool holds_objects(std::string_view format) {
+  bool is_name = false;
+  return std::ranges::any_of(format, [&](char code) {
+    is_name ^= code == ':';
+    return !is_name && code == 'O';
+  });
+}
+
 /// `format` is as the `struct` module's, or a NumPy type character.
 ArrayType type_of(std::string_view format, std::size_t item_bytes) {
   if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
   if (format.find_first_of(">!") == 0) throw Error("is big-endian");
-  if (format == "O") throw Error("holds Python objects");
+  if (holds_objects(format)) throw Error("holds Python objects");
   const std::size_t bits = 8 * item_bytes;
   if (format.starts_with('Z')) return type_of(Code::Complex, bits);
-  if (format.size() != 1) return {};
+  const auto other = [&] {
+    return ArrayType{.foreign_name = format.starts_with('T') ? "records" : "strings or bytes"};
+  };
+  if (format.size() != 1) return other();
   const auto is_among = [&](std::string_view codes) { return codes.find(format[0]) != codes.npos; };
   if (is_among("efdg")) return type_of(Code::Float, bits);
   if (is_among("bhilqn")) return type_of(Code::Int, bits);
   if (is_among("BHILQN")) return type_of(Code::UInt, bits);
   if (is_among("FD")) return type_of(Code::Complex, bits);
   if (is_among("E")) return type_of(Code::Bfloat, bits);
-  return is_among("?") ? type_of(Code::Bool, bits) : ArrayType();
+  return is_among("?") ? type_of(Code::Bool, bits) : other();
 }
 
 ArrayView view_of(const dlpack::Tensor& tensor) {
@@ -114,37 +128,43 @@ int default_stream(std::int32_t /*device_type*/, std::int32_t /*gpu*/, void** st
   return 0;
 }
 
-/// NumPy's and CuPy's arrays describe their elements alike.
-ArrayView view_by_attributes(nb::handle object, nb::handle address) {
-  const nb::object type = object.attr(NAME("dtype"));
-  const nb::object code = type.attr(NAME("char"));
-  const auto item_bytes = nb::cast<std::size_t>(type.attr(NAME("itemsize")));
-  const auto count = nb::cast<std::size_t>(object.attr(NAME("size")));
-  return {.data = as_pointer(address),
-          .bytes = count * item_bytes,
-          .count = count,
-          .type = type_of(nb::cast<std::string_view>(code), item_bytes)};
+/// Remembers the last, as the arrays of a launch mostly have one type.
+const std::pair<ArrayType, std::size_t>& type_and_bytes_of_cupy(nb::handle dtype) {
+  static nb::handle last;
+  static std::pair<ArrayType, std::size_t> described;
+  if (!dtype.is(last)) {
+    const auto bytes = nb::cast<std::size_t>(dtype.attr(NAME("itemsize")));
+    described = {type_of(nb::cast<std::string>(dtype.attr(NAME("char"))), bytes), bytes};
+    std::exchange(last, dtype.inc_ref()).dec_ref();
+  }
+  return described;
 }
 
 ArrayView view_of_cupy(nb::handle object) {
   const nb::object memory = object.attr(NAME("data"));
-  ArrayView view = view_by_attributes(object, memory.attr(NAME("ptr")));
-  view.is_contiguous = nb::cast<bool>(object.attr(NAME("_c_contiguous")));
-  view.gpu = nb::cast<int>(memory.attr(NAME("device_id")));
-  view.current_stream = stream_of_cupy;
-  return view;
+  const auto count = nb::cast<std::size_t>(object.attr(NAME("size")));
+  const auto& [type, item_bytes] = type_and_bytes_of_cupy(nb::object(object.attr(NAME("dtype"))));
+  return {.data = as_pointer(memory.attr(NAME("ptr"))),
+          .bytes = count * item_bytes,
+          .count = count,
+          .type = type,
+          .is_contiguous = nb::cast<bool>(object.attr(NAME("_c_contiguous"))),
+          .gpu = nb::cast<int>(memory.attr(NAME("device_id"))),
+          .current_stream = stream_of_cupy};
 }
 
 /// For the types of ml_dtypes, which NumPy exports through no protocol.
 ArrayView view_of_extended_numpy(nb::handle object) {
   const nb::object data = object.attr("__array_interface__")["data"];
-  ArrayView view = view_by_attributes(object, data[0]);
-  view.is_read_only = nb::cast<bool>(data[1]);
-  view.is_contiguous = nb::cast<bool>(object.attr("flags").attr("c_contiguous"));
+  if (nb::cast<bool>(object.attr("dtype").attr("hasobject"))) throw Error("holds Python objects");
   const auto name = nb::cast<std::string>(object.attr("dtype").attr("name"));
-  view.type =
-      name == "bfloat16" ? ArrayType{ElementType::bfloat16} : ArrayType{.foreign_name = name};
-  return view;
+  return {.data = as_pointer(data[0]),
+          .bytes = nb::cast<std::size_t>(object.attr("nbytes")),
+          .count = nb::cast<std::size_t>(object.attr("size")),
+          .type = name == "bfloat16" ? ArrayType{ElementType::bfloat16}
+                                     : ArrayType{.foreign_name = name},
+          .is_read_only = nb::cast<bool>(data[1]),
+          .is_contiguous = nb::cast<bool>(object.attr("flags").attr("c_contiguous"))};
 }
 
 ArrayView view_of(std::unique_ptr<ExportedBuffer> exported) {
@@ -258,8 +278,8 @@ DeviceArray::DeviceArray(const ArrayView& source, Device device)
 
 void DeviceArray::copy_to(nb::handle host_array) const {
   const ArrayView target = view_of_host_array(host_array);
-  if (target.is_read_only || target.bytes != buffer_.size()) {
-    throw Error("copy_to needs a writable array of " + std::to_string(buffer_.size()) + " bytes");
+  if (target.is_read_only || target.bytes != buffer_.size() || target.type != type_) {
+    throw Error("copy_to needs a writable array of " + std::to_string(count_) + " " + type_.name());
   }
   const Buffer staging(buffer_.device(), target.bytes);
   copy(buffer_, staging);
@@ -267,7 +287,7 @@ void DeviceArray::copy_to(nb::handle host_array) const {
 }
 
 void DeviceArray::copy(const Buffer& from, const Buffer& to) const {
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   buffer_.device().synchronize();
   CommandBuffer commands{CommandQueue(buffer_.device())};
   commands.copy(from, 0, to, 0, from.size());

@@ -14,8 +14,13 @@ namespace anymetal::python {
 struct ArrayType {
   /// `opaque` for records, and for numbers that MSL lacks.
   ElementType element = ElementType::opaque;
-  /// Set only for those numbers: "float64".
+  /// Set only for those: "float64".
   std::string foreign_name;
+
+  std::string name() const {
+    return element == ElementType::opaque ? foreign_name : std::string(name_of(element));
+  }
+  bool operator==(const ArrayType&) const = default;
 };
 
 struct ArrayView {

@@ -1,8 +1,10 @@
 #include "kernel.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "arrays.h"
+#include "unlocked.h"
 #include "values.h"
 
 namespace anymetal::python {
@@ -21,7 +23,6 @@ bool can_hold(const ArrayType& array, ElementType wanted) {
       wanted == ElementType::uint8) {
     return true;
   }
-  if (array.element == ElementType::opaque) return array.foreign_name.empty();
   return array.element == wanted || (is_integer(array.element) && is_integer(wanted) &&
                                      size_of(array.element) == size_of(wanted));
 }
@@ -43,6 +44,19 @@ std::optional<void*> common_stream(const std::vector<ArrayView>& arrays) {
     common = stream;
   }
   return common;
+}
+
+/// Compared as numbers, a NaN would equal anything, and -0.0 would equal 0.0.
+std::vector<std::uint64_t> bits_of(const FunctionConstants& constants) {
+  std::vector<std::uint64_t> bits;
+  for (const auto& [index, numbers] : constants) {
+    bits.insert(bits.end(), {index, numbers.size()});
+    for (const Number number : numbers) {
+      bits.push_back(number.index());
+      bits.push_back(std::visit([](auto n) { return std::bit_cast<std::uint64_t>(n); }, number));
+    }
+  }
+  return bits;
 }
 
 /// One for each thread, so that threads do not wait for each other's kernels.
@@ -83,12 +97,9 @@ void Kernel::bind_one(nb::handle value, const Parameter& parameter, bool is_shar
   }
 
   if (!is_shared_index && !can_hold(array->type, parameter.type.element)) {
-    const ArrayType& type = array->type;
-    throw Error(
-        "needs " + std::string(name_of(parameter.type.element)) +
-        " elements, but got an array of " +
-        (type.foreign_name.empty() ? std::string(name_of(type.element)) : type.foreign_name) +
-        "; convert it, or view it as that type to pass its bits");
+    throw Error("needs " + std::string(name_of(parameter.type.element)) +
+                " elements, but got an array of " + array->type.name() +
+                "; convert it, or view it as that type to pass its bits");
   }
   if (!array->is_contiguous) throw Error("is not contiguous; pass a contiguous copy");
   if (!call.first_array) {
@@ -154,11 +165,11 @@ void Kernel::bind_threadgroup_memory(nb::handle lengths, Call& call) const {
   }
 }
 
-const Pipeline& Kernel::pipeline_for(int gpu, FunctionConstants constants) {
-  auto key = std::pair(gpu, std::move(constants));
+const Pipeline& Kernel::pipeline_for(int gpu, const FunctionConstants& constants) {
+  auto key = std::pair(gpu, bits_of(constants));
   if (const auto known = pipelines_.find(key); known != pipelines_.end()) return known->second;
   Pipeline pipeline(gpu == ArrayView::on_host ? Device::cpu() : Device::cuda(gpu), library_,
-                    info_.name, key.second);
+                    info_.name, constants);
   return pipelines_.emplace(std::move(key), std::move(pipeline)).first->second;
 }
 
@@ -190,7 +201,7 @@ void Kernel::launch(const nb::args& values, const CallOptions& options) {
   }
 
   const int gpu = call.arrays.empty() ? ArrayView::on_host : call.arrays.front().gpu;
-  const Pipeline& pipeline = pipeline_for(gpu, std::move(constants));
+  const Pipeline& pipeline = pipeline_for(gpu, constants);
   if (!group_size) group_size = pipeline.default_group_size(extent);
   const Grid grid =
       counts_groups ? Grid::of_threadgroups(extent, *group_size) : Grid{extent, *group_size};
@@ -199,7 +210,7 @@ void Kernel::launch(const nb::args& values, const CallOptions& options) {
   const auto stream = gpu == ArrayView::on_host ? nullptr : common_stream(call.arrays);
   const bool must_wait = !stream;
 
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   const CommandQueue queue = queue_for(pipeline.device(), stream.value_or(nullptr));
   if (must_wait) pipeline.device().synchronize();
   queue.dispatch(pipeline, call.arguments, grid);

@@ -33,13 +33,14 @@ class Kernel {
   void bind_one(nanobind::handle value, const Parameter& parameter, bool is_shared_index,
                 Call& call) const;
   void bind_threadgroup_memory(nanobind::handle lengths, Call& call) const;
-  const Pipeline& pipeline_for(int gpu, FunctionConstants constants);
+  const Pipeline& pipeline_for(int gpu, const FunctionConstants& constants);
 
   Library library_;
   const KernelInfo& info_;
   /// By buffer index. Optional parameters can share one, and an index can have none.
   std::vector<std::vector<const Parameter*>> buffers_;
-  std::map<std::pair<int, FunctionConstants>, Pipeline> pipelines_;
+  /// By GPU and the bits of the function constants.
+  std::map<std::pair<int, std::vector<std::uint64_t>>, Pipeline> pipelines_;
 };
 
 }  // namespace anymetal::python

@@ -1,4 +1,5 @@
 #include <nanobind/nanobind.h>
+#include <nanobind/operators.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
@@ -7,6 +8,7 @@
 
 #include "arrays.h"
 #include "kernel.h"
+#include "unlocked.h"
 #include "values.h"
 
 namespace anymetal::python {
@@ -78,9 +80,11 @@ void bind_devices(nb::module_& module) {
                      }
                      return names;
                    })
-      .def("synchronize", &Device::synchronize, nb::call_guard<nb::gil_scoped_release>())
+      .def("synchronize", &Device::synchronize, nb::call_guard<Unlocked>())
+      .def(nb::self == nb::self)  // NOLINT(misc-redundant-expression)
+      .def("__hash__", [](const Device& self) { return nb::hash(nb::cast(self.info().name)); })
       .def("__repr__", [](const Device& self) { return "Device('" + self.info().name + "')"; });
-  module.def("devices", &Device::all, nb::call_guard<nb::gil_scoped_release>());
+  module.def("devices", &Device::all, nb::call_guard<Unlocked>());
 
   nb::class_<DeviceArray>(module, "DeviceArray")
       .def(nb::init<nb::handle, Device>(), "array"_a, "device"_a)
@@ -95,6 +99,10 @@ void bind_kernels(nb::module_& module) {
       .def_ro("builtin", &Parameter::builtin)
       .def_ro("is_writable", &Parameter::is_writable)
       .def_ro("is_optional", &Parameter::is_optional)
+      .def("__repr__",
+           [](const Parameter& self) {
+             return "<Parameter " + self.declared_type + " " + self.name + ">";
+           })
       .def_prop_ro("element", [](const Parameter& self) { return name_of(self.type.element); })
       .def_prop_ro("kind", [](const Parameter& self) {
         return std::array{"buffer", "threadgroup_memory", "builtin"}.at(
@@ -103,6 +111,8 @@ void bind_kernels(nb::module_& module) {
 
   nb::class_<Kernel>(module, "Kernel")
       .def_prop_ro("name", [](const Kernel& self) { return self.info().name; })
+      .def("__repr__",
+           [](const Kernel& self) { return to_text("<Kernel " + self.info().name + ">"); })
       .def_prop_ro("parameters", [](const Kernel& self) { return self.info().parameters; })
       .def(
           "__call__",
@@ -122,7 +132,7 @@ std::string emit(const Library& library, std::string_view kernel, std::string_vi
   if (!forms.contains(form)) throw Error("the forms of code are ir, asm and ptx");
   const FunctionConstants values = to_constants(constants, library);
   const Size size = to_size(group_size, "group_size");
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return library.emit(kernel, forms.at(form), values, size);
 }
 
@@ -137,12 +147,12 @@ void bind_libraries(nb::module_& module) {
           "compile",
           [](const nb::bytes& source, const CompileOptions& options, const std::string& name) {
             const std::string_view text(source.c_str(), source.size());
-            const nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             return Library::compile(text, options, name);
           },
           "source"_a, "options"_a, "name"_a)
       .def_static("compile_file", &Library::compile_file, "path"_a, "options"_a,
-                  nb::call_guard<nb::gil_scoped_release>())
+                  nb::call_guard<Unlocked>())
       .def_prop_ro("kernel_names",
                    [](const Library& self) {
                      nb::list names;
@@ -171,6 +181,7 @@ void bind_libraries(nb::module_& module) {
 
 NB_MODULE(_native, module) {
   using namespace anymetal::python;
+  nanobind::set_leak_warnings(false);  // Daemon threads hold kernels to the end.
   nanobind::register_exception_translator(translate_errors);
   anymetal::set_warning_handler(warn_in_python);
   bind_devices(module);

@@ -59,6 +59,11 @@ std::unique_ptr<ExportedBuffer> as_raw_bytes(nb::handle value) {
 void bind_value(nb::handle value, const Parameter& parameter, ArgumentTable& arguments) {
   const DataType& type = parameter.type;
   if (const auto raw = as_raw_bytes(value)) {
+    // A ctypes number converts like any other.
+    if (type.element != ElementType::opaque && nb::hasattr(value, "_type_")) {
+      bind_value(value.attr("value"), parameter, arguments);
+      return;
+    }
     arguments.set_bytes(parameter.index, {static_cast<const std::byte*>(raw->view.buf),
                                           static_cast<std::size_t>(raw->view.len)});
     return;

@@ -2,10 +2,11 @@
 
 #include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/ErrorHandling.h>
-#include <llvm/Support/thread.h>
+#include <pthread.h>
 
 #include <csignal>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -56,6 +57,22 @@ class SignalHandlers {
   static inline int users_ = 0;
 };
 
+/// Returns false if the system has no thread or stack to give.
+bool run_on_large_stack(llvm::function_ref<void()> work) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_size);
+  const auto start = [](void* function) -> void* {
+    (*static_cast<decltype(work)*>(function))();
+    return nullptr;
+  };
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, &attributes, start, &work) == 0;
+  pthread_attr_destroy(&attributes);
+  if (started) pthread_join(thread, nullptr);
+  return started;
+}
+
 }  // namespace
 
 std::string run_with_crash_recovery(llvm::function_ref<void()> work) {
@@ -64,7 +81,7 @@ std::string run_with_crash_recovery(llvm::function_ref<void()> work) {
   std::exception_ptr exception;
   std::vector<char> signal_stack(signal_stack_size);
 
-  llvm::thread(std::optional(stack_size), [&] {
+  const bool started = run_on_large_stack([&] {
     const stack_t alternate{
         .ss_sp = signal_stack.data(), .ss_flags = 0, .ss_size = signal_stack_size};
     sigaltstack(&alternate, nullptr);
@@ -83,7 +100,8 @@ std::string run_with_crash_recovery(llvm::function_ref<void()> work) {
     if (finished) return;
     if (reason.empty()) reason = "it crashed or ran out of stack";
     [[maybe_unused]] const auto* leaked = context.release();
-  }).join();
+  });
+  if (!started) return "the system could not start its thread";
 
   if (exception) std::rethrow_exception(exception);
   return reason;

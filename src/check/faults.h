@@ -16,6 +16,8 @@ class FaultReporter {
 
   /// Warns of stray reads, once for each memory, and throws `LaunchError` for anything worse.
   void report(const FaultRecord& record);
+  /// Adds a line for each stray write and misaligned access.
+  void append_errors(const FaultRecord& record, std::string& errors) const;
 
  private:
   std::string kernel_;

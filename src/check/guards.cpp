@@ -12,10 +12,10 @@
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 #include "check/memories.h"
 #include "compiler/intrinsics.h"
+#include "compiler/passes.h"
 
 namespace anymetal {
 namespace {
@@ -103,15 +103,11 @@ class Guard {
             tracer_.object_named("its memory, through a stored or computed pointer")};
   }
 
-  /// Proofs are made without the no-overflow flags, since a faulty kernel is just where they lie.
+  /// The no-overflow flags go for good, since a faulty kernel is just where they lie: with them,
+  /// a guard could test an index that has wrapped, and the access use one that has not.
   void drop_provable_checks(PassRunner& passes) {
     Function& entry = *kernel_.entry;
-    SmallVector<std::pair<Instruction*, PoisonFlags>> flags;
-    for (Instruction& instruction : instructions(entry)) {
-      if (!instruction.hasPoisonGeneratingFlags()) continue;
-      flags.emplace_back(&instruction, PoisonFlags(&instruction));
-      instruction.dropPoisonGeneratingFlags();
-    }
+    for (Instruction& instruction : instructions(entry)) instruction.dropPoisonGeneratingFlags();
 
     auto& evolution = passes.analysis<ScalarEvolutionAnalysis>(entry);
     auto& ranges = passes.analysis<LazyValueAnalysis>(entry);
@@ -128,7 +124,6 @@ class Guard {
       }
     }
     passes.forget();
-    for (auto& [instruction, saved] : flags) saved.apply(instruction);
   }
 
   Kernel& kernel_;
@@ -137,18 +132,6 @@ class Guard {
   SmallVector<const Memory*> escaped_;
   DenseMap<const Instruction*, std::uint64_t> least_sizes_;
 };
-
-/// An undefined offset could be one value where it is tested and another where it is used.
-void define_undefined_values(Function& function) {
-  for (Instruction& instruction : instructions(function)) {
-    if (isa<ShuffleVectorInst, InsertElementInst, InsertValueInst>(instruction)) continue;
-    for (Use& operand : instruction.operands()) {
-      if (isa<UndefValue>(operand) && operand->getType()->isIntegerTy()) {
-        operand = Constant::getNullValue(operand->getType());
-      }
-    }
-  }
-}
 
 }  // namespace
 

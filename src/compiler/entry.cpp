@@ -158,9 +158,11 @@ class ThreadGeometry {
 };
 
 Align alignment_of(const Parameter& parameter, const Kernel& kernel) {
-  const bool is_whole = parameter.kind != Parameter::Kind::buffer ||
-                        kernel.layout.inline_bytes[parameter.index] != 0 ||
-                        (kernel.request.specialization.whole_vectors >> parameter.index & 1) != 0;
+  // A list of values is aligned too, but may end in the middle of a vector.
+  const bool is_whole =
+      parameter.kind != Parameter::Kind::buffer ||
+      (parameter.is_reference && kernel.layout.inline_bytes[parameter.index] != 0) ||
+      (kernel.request.specialization.whole_vectors >> parameter.index & 1) != 0;
   return Align(is_whole ? vector_bytes : least_alignment(parameter));
 }
 

@@ -38,9 +38,8 @@ class Inliner {
 
  private:
   void simplify(Function& function) {
-    expose_stray_private_accesses(function);
-    passes_.run(function, function.size() > 1 ? "sroa<modify-cfg>,instsimplify,simplifycfg"
-                                              : "sroa<modify-cfg>,instsimplify");
+    promote_to_values(function, passes_);
+    passes_.run(function, function.size() > 1 ? "instsimplify,simplifycfg" : "instsimplify");
   }
 
   bool inline_calls(Function& function) {

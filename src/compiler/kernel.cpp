@@ -123,6 +123,10 @@ void Kernel::fail(const Twine& reason) const {
 }
 
 std::string source_name(const GlobalValue& global) {
+  // Clang keeps a local array's first value in "__const.function.array".
+  if (StringRef name = global.getName(); name.consume_front("__const.")) {
+    return name.split('.').second.split('.').first.str();
+  }
   const std::string full = demangle(global.getName());
   if (isa<Function>(global)) return full.substr(0, full.find('('));
   const std::size_t scope = full.rfind("::");

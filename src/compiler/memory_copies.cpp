@@ -88,10 +88,11 @@ class CopyExpander {
 
 }  // namespace
 
-void expand_memory_copies(Function& function) {
+void expand_memory_copies(Function& function, function_ref<bool(const MemIntrinsic&)> is_wanted) {
   SmallVector<MemIntrinsic*> copies;
   for (Instruction& instruction : instructions(function)) {
-    if (auto* copy = dyn_cast<MemIntrinsic>(&instruction)) copies.push_back(copy);
+    auto* copy = dyn_cast<MemIntrinsic>(&instruction);
+    if (copy && (!is_wanted || is_wanted(*copy))) copies.push_back(copy);
   }
   for (MemIntrinsic* copy : copies) CopyExpander(*copy).expand();
 }

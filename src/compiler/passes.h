@@ -1,6 +1,8 @@
 // The passes that both devices share, in the order in which they run. Each file explains its own.
 #pragma once
 
+#include <llvm/IR/IntrinsicInst.h>
+
 #include "compiler/kernel.h"
 #include "compiler/pass_runner.h"
 
@@ -18,8 +20,13 @@ void inline_everything(Kernel& kernel, PassRunner& passes);
 void localize_variables(Kernel& kernel);
 /// Returns whether it unrolled any.
 bool unroll_loops(Kernel& kernel, PassRunner& passes);
-void expose_stray_private_accesses(llvm::Function& function);
-void expand_memory_copies(llvm::Function& function);
+void hide_tables(llvm::Module& module, bool hidden);
+void promote_to_values(llvm::Function& function, PassRunner& passes);
+/// An undefined offset could be one value where it is tested and another where it is used.
+void define_undefined_values(llvm::Function& function);
+/// All of them, or those that `is_wanted`.
+void expand_memory_copies(llvm::Function& function,
+                          llvm::function_ref<bool(const llvm::MemIntrinsic&)> is_wanted = nullptr);
 void tag_distinct_memories(Kernel& kernel);
 
 /// The empty variable to which accesses go that are known to be stray.

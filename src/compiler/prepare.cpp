@@ -19,8 +19,8 @@ constexpr int max_unroll_rounds = 6;
 void optimize(Kernel& kernel, PassRunner& passes) {
   Function& entry = *kernel.entry;
   const auto promote_private_memory = [&] {
-    expose_stray_private_accesses(entry);
-    passes.run(entry, "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg");
+    promote_to_values(entry, passes);
+    passes.run(entry, "early-cse,instcombine<no-verify-fixpoint>,simplifycfg");
   };
 
   promote_private_memory();
@@ -31,13 +31,12 @@ void optimize(Kernel& kernel, PassRunner& passes) {
     promote_private_memory();
   }
   expand_memory_copies(entry);
-  passes.run(entry, "sroa<modify-cfg>");
+  promote_to_values(entry, passes);
   tag_distinct_memories(kernel);
   // Removing partial redundancies would put addresses into phis, where their strides are lost.
   passes.run(entry,
-             "gvn<no-pre;no-load-pre>,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm<"
-             "allowspeculation>),dse,adce,"
-             "simplifycfg");
+             "gvn<no-pre;no-load-pre>,sccp,instcombine<no-verify-fixpoint>,"
+             "loop-mssa(licm<allowspeculation>),dse,adce,simplifycfg");
   expand_memory_copies(entry);
 }
 
@@ -85,6 +84,7 @@ void refuse_what_is_undefined(Kernel& kernel) {
 
 void prepare(Kernel& kernel, PassRunner& passes) {
   Module& module = kernel.module();
+  hide_tables(module, true);
   bind_function_constants(kernel);
   for (Function& function : module) apply_metal_semantics(kernel, function);
   keep_collectives_in_their_loops(module);
@@ -94,6 +94,7 @@ void prepare(Kernel& kernel, PassRunner& passes) {
 
   localize_variables(kernel);
   optimize(kernel, passes);
+  hide_tables(module, false);
   make_every_path_return(*kernel.entry);
   passes.run(module, "globaldce");
   refuse_what_is_undefined(kernel);

@@ -2,7 +2,8 @@
 //
 // A function constant that is set becomes a true constant. Constants that are computed from those
 // have C++ initialisers; each thread gets its own copy and runs them, and the optimiser folds it
-// all away. Threadgroup variables stay, and the few with an initialiser are set on entry.
+// all away. So with tables of pointers, since addresses are only known at run time. Threadgroup
+// variables stay, and the few with an initialiser are set on entry.
 #include <llvm/IR/ReplaceConstant.h>
 
 #include "compiler/intrinsics.h"
@@ -19,6 +20,10 @@ void initialize(IRBuilderBase& builder, Value* destination, GlobalVariable& vari
   const Align alignment = variable.getAlign().valueOrOne();
   if (value->isNullValue()) {
     builder.CreateMemSet(destination, builder.getInt8(0), size, alignment);
+    return;
+  }
+  if (value->needsRelocation()) {
+    builder.CreateAlignedStore(value, destination, alignment);
     return;
   }
   auto* source = new GlobalVariable(*variable.getParent(), value->getType(), /*isConstant=*/true,
@@ -49,20 +54,23 @@ void localize_variables(Kernel& kernel) {
   SmallVector<GlobalVariable*> variables;
   for (GlobalVariable& variable : kernel.module().globals()) {
     variable.removeDeadConstantUsers();
-    if (variable.hasDefinitiveInitializer() && !variable.isConstant() && !variable.use_empty()) {
+    if (!variable.hasDefinitiveInitializer() || variable.use_empty()) continue;
+    if (!variable.isConstant() || variable.getInitializer()->needsRelocation()) {
       variables.push_back(&variable);
     }
   }
 
-  convertUsersOfConstantsToInstructions(SmallVector<Constant*>(variables.begin(), variables.end()));
+  IRBuilder<> builder(&entry.getEntryBlock().front());
+  DenseMap<GlobalVariable*, AllocaInst*> copies;
+  for (GlobalVariable* variable : variables) {
+    if (variable->getSection() == threadgroup_section) continue;
+    AllocaInst* copy = copies[variable] = builder.CreateAlloca(variable->getValueType());
+    copy->setAlignment(std::max(copy->getAlign(), variable->getAlign().valueOrOne()));
+  }
 
   bool needs_barrier = false;
-  IRBuilder<> builder(&entry.getEntryBlock().front());
   for (GlobalVariable* variable : variables) {
-    if (variable->getSection() != threadgroup_section) {
-      AllocaInst* copy = builder.CreateAlloca(variable->getValueType());
-      copy->setAlignment(std::max(copy->getAlign(), variable->getAlign().valueOrOne()));
-      variable->replaceUsesWithIf(copy, [](Use& use) { return isa<Instruction>(use.getUser()); });
+    if (AllocaInst* copy = copies.lookup(variable)) {
       initialize(builder, copy, *variable);
     } else if (!isa<UndefValue>(variable->getInitializer())) {
       initialize(builder, variable, *variable);
@@ -70,6 +78,11 @@ void localize_variables(Kernel& kernel) {
     }
   }
   if (needs_barrier) create(builder, Op::threadgroup_barrier, builder.getTrue());
+
+  convertUsersOfConstantsToInstructions(SmallVector<Constant*>(variables.begin(), variables.end()));
+  for (const auto [variable, copy] : copies) {
+    variable->replaceUsesWithIf(copy, [](Use& use) { return isa<Instruction>(use.getUser()); });
+  }
 }
 
 }  // namespace anymetal

@@ -103,14 +103,9 @@ void Modules::report_faults() {
     }
   }
   std::string errors;
-  for (const auto& [reporter, record] : found) {
-    try {
-      reporter->report(record);
-    } catch (const LaunchError& error) {
-      errors += (errors.empty() ? "" : "\n") + std::string(error.what());
-    }
-  }
+  for (const auto& [reporter, record] : found) reporter->append_errors(record, errors);
   if (!errors.empty()) throw LaunchError(errors);
+  for (const auto& [reporter, record] : found) reporter->report(record);
 }
 
 void Modules::synchronize() {

@@ -52,8 +52,8 @@ class QueueState {
 
   const Device device;
   const std::unique_ptr<Stream> stream;
-  /// Keeps the commands of two threads' commits apart.
-  std::mutex committing;
+  /// Keeps the commands of two threads' commits apart. A warning's handler may launch too.
+  std::recursive_mutex committing;
 
  private:
   struct InFlight {

@@ -58,9 +58,15 @@ def test_run_saves_results(device, capsys):
     assert np.load("y.npy").tolist() == [1] * 6
 
 
+def test_run_takes_negative_numbers_and_options_anywhere():
+    assert main(["run", *COMMON, "axpy", "x.npy", "--out", "o", "y.npy", "zeros:6", "-2e0,-1"]) == 0
+    np.testing.assert_array_equal(np.load("o/y.npy"), 110 - 2 * np.arange(6))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("compile {} -o axpy.metal", "would overwrite the source"),
         ("compile axpy.metal", "axpy.metal:5:47: error: use of undeclared identifier 'OFFSET'"),
         ("compile absent.metal", "cannot read absent.metal"),
         ("run {} other", "no kernel named 'other'"),

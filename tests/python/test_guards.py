@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import anymetal as am
-from helpers import compile_metal
+from helpers import compile_metal, evaluate
 
 SIZE = 100
 
@@ -178,6 +178,55 @@ def test_wild_pointers(device, statement):
     with pytest.raises(am.LaunchError, match="kernel 'k' wrote outside"):
         launch(device, library.k, data, 0x1000, threads=2)
     np.testing.assert_array_equal(device.numpy(whole), before)
+
+
+TABLE = "constant float table[4] = {1, 2, 3, 4}; struct Triple { float a, b, c; };"
+
+
+@pytest.mark.parametrize(
+    ("body", "memory", "expected"),
+    [
+        ("for (int j = 0; j <= 4; ++j) out[0] += table[j] * in[j];", "constant 'table'", 30),
+        ("out[0] = in[1] + table[-1];", "constant 'table'", 2),
+        ("float w[] = {1, 2}; for (int j = 0; j < 3; ++j) out[0] += w[j];", "constant 'w'|priv", 3),
+        ("float one[1] = {in[4]}; out[0] = 1 + one[int(in[0])];", "a private array", 1),
+        ("Triple t[1] = {{in[0]}}; *(device Triple*)out = t[1];", "a private array", 0),
+        ("device float* unset; out[0] = in[2] + *unset;", "its memory, through a null", 3),
+    ],
+)
+def test_fault_that_the_optimiser_can_see_removes_no_code(device, body, memory, expected):
+    library = compile_metal(
+        f"{TABLE} kernel void k(device float* in, device float* out) {{{body}}}"
+    )
+    out = device.zeros(3)
+    with pytest.warns(am.StrayReadWarning, match=f"read outside.*({memory})"):
+        launch(device, library.k, device.array(np.arange(1, 9), np.float32), out, threads=1)
+    assert device.numpy(out)[0] == expected
+
+
+def test_unset_flag_removes_no_code(device):
+    assert evaluate(device, "bool unset; if (unset) out[1] = 1; out[0] = in[2];")[0] == 3
+
+
+def test_index_that_overflows_is_tested_as_it_is_used(device):
+    library = am.compile("""kernel void k(device int* data, const device int* trips) {
+        int place = trips[1];
+        for (int j = 0; j < trips[0]; ++j, place += 1 << 20) data[place] += 1;
+    }""")
+    _, data = guarded(device)
+    with pytest.raises(am.LaunchError, match="wrote outside buffer 0"):
+        launch(device, library.k, data, device.array([4097, 0], np.int32), threads=1)
+    assert device.numpy(data)[0] == 3
+
+
+def test_warning_handler_may_launch():
+    kernel = am.compile("kernel void k(device int* x) { x[0] = x[1] + 1; }").k
+    x = np.array([0, 6], np.int32)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda *_: kernel(x)
+        kernel(np.zeros(1, np.int32))
+    assert x[0] == 7
 
 
 def test_stray_compare_exchange_loop_ends(device):

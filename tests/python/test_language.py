@@ -309,3 +309,11 @@ def test_defines_and_include_dirs(device, tmp_path):
     assert device.numpy(x)[0] == 3.5
     am.compile(source, include_dirs=tmp_path, defines=["FACTOR=4", "ON"]).k(x)
     assert device.numpy(x)[0] == 5
+
+
+def test_table_of_threadgroup_pointers(device):
+    body = """threadgroup float even[4], odd[4];
+        threadgroup float* halves[] = {even, odd, odd + 2};
+        halves[int(in[0])][3] = in[6];
+        out[0] = halves[int(in[1])][1];"""
+    assert evaluate(device, body)[0] == 7

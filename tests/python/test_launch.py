@@ -118,6 +118,24 @@ def test_device_arrays_need_no_framework(device, library):
     library.scale(*arrays, 5)
     arrays[1].copy_to(out)
     assert out.tolist() == [5, 5, 5]
+    with pytest.raises(am.Error, match="3 float32"):
+        arrays[1].copy_to(np.zeros(3, np.int32))
+
+
+def test_ctypes_numbers_convert(library):
+    out = np.zeros(1, np.float32)
+    for number in (ctypes.c_double(2.5), ctypes.c_int(3)):
+        library.scale(np.ones(1, np.float32), out, number)
+        assert out[0] == number.value
+
+
+def test_constants_are_told_apart_by_their_bits(device):
+    kernel = am.compile("""constant float c [[function_constant(0)]];
+        kernel void k(device float* out) { out[0] = c; }""").k
+    out = device.zeros(1)
+    for value in (1.0, np.nan, 0.0, -0.0):
+        kernel(out, constants={"c": value})
+        assert device.numpy(out).tobytes() == np.float32(value).tobytes()
 
 
 @pytest.mark.parametrize(
@@ -205,6 +223,9 @@ def test_arrays_that_cannot_be_used(library):
         (np.ones(4, ">f4"), "big-endian"),
         (np.ones((2, 2), np.float32).T, "not contiguous"),
         (np.ones(4, object), "Python objects"),
+        (np.ones(4, [("owner", object)]), "Python objects"),
+        (np.ones(4, [("Offset", "f8")]), "array of records"),
+        (np.ones(4, "S4"), "array of strings"),
         (torch.ones(4, device="meta"), "argument 0"),
         (np.frombuffer(bytearray(17), np.float32, offset=1), "multiple of 4 bytes"),
     ]:
@@ -228,6 +249,7 @@ def test_read_only_arrays(library, wrap):
 def test_library_answers_hasattr(library):
     assert hasattr(library, "scale")
     assert "scale" in library
+    assert list(library) == library.kernel_names
     assert not hasattr(library, "nothing")
 
 

@@ -128,6 +128,20 @@ def test_python_runs_while_a_kernel_does():
     assert flags[0] == 1
 
 
+def test_daemon_thread_may_still_be_launching_at_exit():
+    program = f"""
+import threading, time, numpy, anymetal
+add, x = anymetal.compile({ADD!r}, defines=["AMOUNT"]).add, numpy.zeros(100, "int32")
+def launch():
+    while True:
+        add(x)
+threading.Thread(target=launch, daemon=True).start()
+while x[0] < 100:
+    time.sleep(0.01)
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_child_of_fork_launches_and_compiles():
     library = am.compile(ADD, defines={"AMOUNT": 1})
