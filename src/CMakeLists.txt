@@ -25,8 +25,11 @@ embed_headers("${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp" "${PROJECT_SOUR
 target_sources(frontend PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp")
 set_source_files_properties(frontend/target.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS frontend/clang_hooks.cpp)
-file(STRINGS frontend/clang_hooks.cpp hooks REGEX "^HOOK\\(")
+foreach(file frontend/declaration_hooks.cpp frontend/expression_hooks.cpp)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(STRINGS ${file} found REGEX "^HOOK\\(")
+  list(APPEND hooks ${found})
+endforeach()
 list(TRANSFORM hooks REPLACE "^HOOK\\(\"([^\"]+)\".*" "LINKER:--wrap=\\1")
 target_link_options(frontend PUBLIC ${hooks})
 

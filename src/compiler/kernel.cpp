@@ -1,5 +1,6 @@
 #include "compiler/kernel.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/Demangle/Demangle.h>
@@ -37,31 +38,66 @@ void collect(Constant& root, Globals& found) {
   }
 }
 
-/// Adds the initialisers that touch a variable in `needed`, and returns them in source order.
-std::vector<Function*> collect_initializers(Module& module, Globals& needed) {
-  std::vector<std::pair<Function*, Globals>> candidates;
-  for (Function& function : module) {
-    if (function.getName().starts_with("__cxx_global_var_init")) {
-      collect(function, candidates.emplace_back(&function, Globals()).second);
+/// The functions that compute program-scope variables.
+class Initializers {
+ public:
+  explicit Initializers(Module& module) {
+    // Clang emits them as they are first needed, but calls those outside templates in source order.
+    for (Function& function : module) {
+      if (!function.getName().starts_with("_GLOBAL__sub_I")) continue;
+      check(function.materialize());
+      for (Instruction& instruction : instructions(function)) {
+        if (auto* call = dyn_cast<CallInst>(&instruction)) add(*call->getCalledFunction());
+      }
+    }
+    for (Function& function : module) {
+      if (function.getName().starts_with("__cxx_global_var_init")) add(function);
     }
   }
-  const auto is_needed_variable = [&](Constant* global) {
-    const auto* variable = dyn_cast<GlobalVariable>(global);
-    return variable && variable->hasInitializer() && !variable->isConstant() &&
-           needed.contains(global);
-  };
-  for (std::size_t before = 0; before != needed.size();) {
-    before = needed.size();
-    for (const auto& [function, touched] : candidates) {
-      if (any_of(touched, is_needed_variable)) needed.insert_range(touched);
+
+  /// Adds those that touch a variable in `needed`, and returns them in the order to run them in.
+  std::vector<Function*> collect_into(Globals& needed) {
+    const auto is_needed_variable = [&](Constant* global) {
+      const auto* variable = dyn_cast<GlobalVariable>(global);
+      return variable && variable->hasInitializer() && !variable->isConstant() &&
+             needed.contains(global);
+    };
+    for (std::size_t before = 0; before != needed.size();) {
+      before = needed.size();
+      for (const auto& [function, touched] : touched_) {
+        if (any_of(touched, is_needed_variable)) needed.insert_range(touched);
+      }
+    }
+    for (const auto& [function, touched] : touched_) {
+      if (needed.contains(function)) schedule(function);
+    }
+    return order_;
+  }
+
+ private:
+  void add(Function& function) {
+    if (touched_.contains(&function)) return;
+    collect(function, touched_[&function]);
+    // A template's variable has a guard, which is named after it.
+    for (Constant* global : touched_[&function]) {
+      StringRef name = global->getName();
+      if (name.consume_front("_ZGV")) of_templates_[("_Z" + name).str()] = &function;
     }
   }
-  std::vector<Function*> initializers;
-  for (const auto& [function, touched] : candidates) {
-    if (needed.contains(function)) initializers.push_back(function);
+
+  void schedule(Function* function) {
+    if (!scheduled_.insert(function).second) return;
+    for (const Constant* global : touched_[function]) {
+      if (Function* earlier = of_templates_.lookup(global->getName())) schedule(earlier);
+    }
+    order_.push_back(function);
   }
-  return initializers;
-}
+
+  MapVector<Function*, Globals> touched_;
+  StringMap<Function*> of_templates_;
+  SmallPtrSet<Function*, 8> scheduled_;
+  std::vector<Function*> order_;
+};
 
 void keep_only(Module& module, const Globals& needed) {
   for (Function& function : module) {
@@ -95,7 +131,7 @@ Kernel::Kernel(const KernelRequest& request, DeviceTraits traits, const TargetMa
   if (!function) fail("it has no code");
   Globals needed;
   collect(*function, needed);
-  initializers_ = collect_initializers(*module_, needed);
+  initializers_ = Initializers(*module_).collect_into(needed);
   keep_only(*module_, needed);
   module_->setTargetTriple(machine.getTargetTriple());
   module_->setDataLayout(machine.createDataLayout());

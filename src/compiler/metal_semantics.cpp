@@ -2,7 +2,6 @@
 //
 //   x << n     =>  x << (n & (bits - 1))
 //   x / y      =>  never traps
-//   int(f)     =>  saturates, and turns NaN into 0
 //
 // Also applies the maths mode. Fast maths never assumes away infinities or NaNs, and never
 // reassociates: kernels use INFINITY as a mask, and compensated sums must survive.
@@ -41,15 +40,6 @@ void protect_division(BinaryOperator& division) {
     Value* dividend = division.getOperand(0);
     division.setOperand(0, builder.CreateSelect(is_awkward, builder.CreateNeg(dividend), dividend));
   }
-}
-
-void saturate_conversion(CastInst& conversion) {
-  IRBuilder<> builder(&conversion);
-  Value* operand = conversion.getOperand(0);
-  conversion.replaceAllUsesWith(builder.CreateIntrinsic(
-      conversion.getType(),
-      isa<FPToSIInst>(conversion) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat, {operand}));
-  conversion.eraseFromParent();
 }
 
 /// The maths library chooses its own roundings.
@@ -93,8 +83,6 @@ void apply_metal_semantics(Kernel& kernel, Function& function) {
       mask_shift_count(cast<BinaryOperator>(instruction));
     } else if (instruction.isIntDivRem()) {
       protect_division(cast<BinaryOperator>(instruction));
-    } else if (isa<FPToSIInst, FPToUIInst>(instruction)) {
-      saturate_conversion(cast<CastInst>(instruction));
     }
   }
 }

@@ -37,6 +37,8 @@ constexpr std::array clang_arguments{
     "-ffp-contract=on",
     "-ffloat16-excess-precision=none",
     "-fbfloat16-excess-precision=none",
+    // Conversions to integers saturate.
+    "-fno-strict-float-cast-overflow",
     "-ffreestanding",
     "-fno-builtin",
     "-fno-rtti",

@@ -68,6 +68,7 @@ class Reflector {
       return;
     } else if (const auto* variable = dyn_cast<VarDecl>(&declaration)) {
       if (find_annotation(*variable, "function_constant")) add_function_constant(*variable);
+      refuse_program_scope_binding(*variable);
     } else if (const auto* function = dyn_cast<FunctionDecl>(&declaration)) {
       // Calling a kernel template from another kernel does not make it an entry point.
       if (find_annotation(*function, "kernel") && function->doesThisDeclarationHaveABody() &&
@@ -111,6 +112,15 @@ class Reflector {
     }
     result.element = scalar_type(context_, type);
     return result;
+  }
+
+  void refuse_program_scope_binding(const VarDecl& variable) {
+    for (const auto* annotation : variable.specific_attrs<AnnotateAttr>()) {
+      const llvm::StringRef name = annotation->getAnnotation();
+      if (builtin_named(name) || name == "buffer") {
+        fail(variable, "[[" + name + "]] is not supported at program scope; use a parameter");
+      }
+    }
   }
 
   void add_function_constant(const VarDecl& variable) {
@@ -182,7 +192,7 @@ class Reflector {
         check_builtin_type(declaration, *builtin, parameter.type);
         return parameter;
       }
-      if (!llvm::is_contained({"buffer", "threadgroup", "function_constant"}, name)) {
+      if (!type->isPointerOrReferenceType() && name != "function_constant") {
         fail(declaration, "[[" + name + "]] is not supported on a kernel's parameter");
         return parameter;
       }

@@ -79,6 +79,12 @@ std::optional<VectorShape> vector_shape(QualType type) {
                      static_cast<unsigned>(arguments[1].getAsIntegral().getZExtValue())};
 }
 
+bool is_vector_component(const Expr& expression) {
+  const auto* element = dyn_cast<ArraySubscriptExpr>(&expression);
+  const auto* array = element ? dyn_cast<MemberExpr>(element->getLHS()->IgnoreImpCasts()) : nullptr;
+  return array && array->getMemberNameInfo().getAsString() == "__elements";
+}
+
 std::optional<ExprResult> build_swizzle(Sema& sema, Expr* base, bool is_arrow,
                                         const IdentifierInfo* name, SourceLocation where) {
   if (!base || !name || name->getLength() > 4) return {};

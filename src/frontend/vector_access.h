@@ -19,6 +19,8 @@ struct VectorShape {
   unsigned length;
 };
 std::optional<VectorShape> vector_shape(clang::QualType type);
+/// `v.x` or `v[i]`, as the functions below build them.
+bool is_vector_component(const clang::Expr& expression);
 
 /// `base.name`, if `base` is a vector and `name` spells components of it.
 std::optional<clang::ExprResult> build_swizzle(clang::Sema& sema, clang::Expr* base, bool is_arrow,

@@ -275,3 +275,69 @@ def test_math_mode_pragma_forbids_contraction(device):
     x = device.array(values, np.float32)
     compile_metal(source.format("#pragma METAL fp contract(off)")).k(x, threads=1)
     assert device.numpy(x)[2] == 0
+
+
+AS_IN_METAL = {
+    "specialisation on bfloat": (
+        """template <typename T> float f(T) { return 1; }
+        template <> float f<bfloat>(bfloat) { return 2; }
+        template <typename T> struct S { float g(T) { return 1; } };
+        template <> float S<bfloat>::g(bfloat) { return 20; }""",
+        "f(1.0bf) + S<bfloat>().g(1.0bf)",
+        22,
+    ),
+    "specialisation on a thread pointer": (
+        """template <typename T> float f(T) { return 1; }
+        template <> float f<thread float*>(thread float*) { return 2; }
+        template <typename T> float g(thread T*) { return 1; }
+        template <> float g<float>(thread float*) { return 20; }
+        float both() { float x; return f(&x) + g(&x); }""",
+        "both()",
+        22,
+    ),
+    "C++17 aggregate": ("struct S { int a, b; S() = default; };", "S{1, 2}.b", 2),
+    "constructor named by a template-id": (
+        "template <typename T> struct S { T v = 3; S<T>() = default; S<T>() device = default; };",
+        "S<int>().v",
+        3,
+    ),
+    "packed struct": (
+        "struct __attribute__((packed)) S { half a; packed_float3 b; float2 c; };",
+        "sizeof(S) + 100 * alignof(packed_float3)",
+        422,
+    ),
+    "literal shift": ("", "(0xffu >> 32) + (1 << 33)", 257),
+    "literal conversion": ("", "short(1e9f)", 32767),
+    "type of a component": ("float4 get();", "is_same_v<decltype(get().x), float>", 1),
+    "packed or unpacked": ("", "(in[0] > 0 ? packed_float3(2) : float3(3)).y", 2),
+    "int8_t is not char": ("", "1 + is_same_v<char, int8_t>", 1),
+    "chain of computed constants": (
+        """constant float a = sqrt(4.0f);
+        constant float b = a * 2;
+        template <int N> constant float scaled = b * N;
+        constant float c = scaled<2> + 1;
+        constant float d = c + 1;""",
+        "d + scaled<100>",
+        410,
+    ),
+    "length of a long half vector": ("", "length(half4(300 * in[0]))", 600),
+    "square": ("", "int(pow(in[9], 2))", 100),
+    "assert": ("float f(float x) { assert(x > 0); return x; }", "f(in[1])", 2),
+    "limits of a user's type": (
+        """struct S { int v; };
+        template <> struct metal::_numeric_limits_impl<S> { static S max() { return {7}; } };""",
+        "numeric_limits<S>::max().v + vec_elements<half3>::value",
+        10,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", AS_IN_METAL)
+def test_means_what_it_does_in_metal(device, case):
+    declarations, expression, expected = AS_IN_METAL[case]
+    assert evaluate(device, f"out[0] = {expression};", declarations, 1) == pytest.approx([expected])
+
+
+def test_builtin_at_program_scope_is_refused():
+    with pytest.raises(am.CompileError, match="not supported at program scope"):
+        am.compile("uint3 position [[thread_position_in_grid]];")

@@ -167,7 +167,10 @@ inline float log(float x) { return log2(x) * log_of_2(); }
 inline float log10(float x) { return log2(x) * 0.30103f; }
 
 inline float powr(float x, float y) { return exp2(y * log2(x)); }
-inline float pow(float x, float y) { return apply_pow_rules(x, y, powr(fabsf(x), y)); }
+inline float pow(float x, float y) {
+  const float general = apply_pow_rules(x, y, powr(fabsf(x), y));
+  return y == 2.0f ? x * x : general;
+}
 
 }  // namespace fast
 }  // namespace __anymetal

@@ -194,13 +194,14 @@ using components_of = __make_integer_seq<with_element<T>::template type, int, N>
     this->__copy_from(other);               \
   }
 
+// `packed` changes nothing here, but lets a packed struct pack them.
 template <typename T, int N>
-struct alignas(sizeof(T) * (N == 3 ? 4 : N)) vec : components_of<T, N> {
+struct alignas(sizeof(T) * (N == 3 ? 4 : N)) __attribute__((packed)) vec : components_of<T, N> {
   __MSL_VECTOR_MEMBERS(vec)
 };
 
 template <typename T, int N>
-struct packed_vec : components_of<T, N> {
+struct __attribute__((packed)) packed_vec : components_of<T, N> {
   __MSL_VECTOR_MEMBERS(packed_vec)
 };
 

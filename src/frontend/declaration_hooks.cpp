@@ -1,25 +1,13 @@
-// Every place where we reach into Clang to make C++ behave as MSL.
-//
-// The linker's --wrap sends calls between Clang's object files through the functions below; the
-// build takes the symbols from this file. Each hook must be harmless when applied twice, as some
-// linkers also redirect calls within an object file. tests/python/test_front_end.py covers each.
-#include "frontend/clang_hooks.h"
-
+// Hooks for declarations: address spaces, storage classes and overloading.
 #include <clang/AST/Attr.h>
 #include <clang/AST/ExprCXX.h>
 #include <clang/Basic/DiagnosticSema.h>
 #include <clang/Basic/SourceManager.h>
-#include <clang/Sema/Initialization.h>
+#include <clang/Sema/Lookup.h>
 #include <clang/Sema/Sema.h>
 
+#include "frontend/clang_hooks.h"
 #include "frontend/parsed_library.h"
-#include "frontend/vector_access.h"
-
-// NOLINTBEGIN(bugprone-macro-parentheses,misc-use-internal-linkage)
-#define HOOK(symbol, Result, name, ...)                  \
-  Result real_##name(__VA_ARGS__) asm("__real_" symbol); \
-  Result hook_##name(__VA_ARGS__) asm("__wrap_" symbol); \
-  Result hook_##name(__VA_ARGS__)
 
 namespace anymetal {
 
@@ -56,7 +44,8 @@ void adapt_method_qualifiers(Declarator& declarator) {
   const LangAS space = spelled_space(attributes);
   if (space == LangAS::opencl_private) {
     attributes.clearListOnly();
-  } else if (space != LangAS::Default && !declarator.isCtorOrDtor()) {
+  } else if (space != LangAS::Default && !declarator.isCtorOrDtor() &&
+             declarator.getName().getKind() != UnqualifiedIdKind::IK_ConstructorTemplateId) {
     const SourceLocation where = attributes.begin()->getLoc();
     qualifiers->SetTypeQual(DeclSpec::TQ_restrict, where);
     if (space == LangAS::opencl_constant) qualifiers->SetTypeQual(DeclSpec::TQ_const, where);
@@ -146,27 +135,6 @@ bool accepts(const FunctionDecl& function, ArrayRef<const Expr*> arguments) {
   return sees_bfloat || !overloads_library || llvm::none_of(function.parameters(), takes_bfloat);
 }
 
-/// Clang refuses casts between half and bfloat, so they go through float.
-Expr* bridge_16_bit_floats(Sema& sema, Expr* operand, QualType to) {
-  const QualType from = operand->getType();
-  if ((from->isFloat16Type() && to->isBFloat16Type()) ||
-      (from->isBFloat16Type() && to->isFloat16Type())) {
-    operand = sema.DefaultLvalueConversion(operand).get();
-    operand = sema.ImpCastExprToType(operand, sema.Context.FloatTy, CK_FloatingCast).get();
-    // The parentheses keep Clang from merging the two conversions.
-    return sema.ActOnParenExpr(operand->getBeginLoc(), operand->getEndLoc(), operand).get();
-  }
-  return operand;
-}
-
-ExprResult copy_out_of_address_space(Sema& sema, Expr* operand) {
-  const QualType type = operand->getType();
-  if (!type.hasAddressSpace() || type->isArrayType()) return operand;
-  if (!type->isRecordType()) return sema.DefaultLvalueConversion(operand);
-  return sema.PerformCopyInitialization(
-      InitializedEntity::InitializeTemporary(type.getUnqualifiedType()), {}, operand);
-}
-
 }  // namespace
 
 bool is_spelled_thread(const Decl& declaration) {
@@ -212,6 +180,28 @@ HOOK("_ZN5clang4Sema21ProcessDeclAttributesEPNS_5ScopeEPNS_4DeclERKNS_10Declarat
   }
 }
 
+// An explicit specialisation needs the same checks as its template, or it would overload it.
+HOOK("_ZN5clang4Sema13CheckOverloadEPNS_5ScopeEPNS_12FunctionDeclERKNS_12LookupResultERPNS_9NamedDeclEb",
+     OverloadKind, CheckOverload, Sema* sema, Scope* scope, FunctionDecl* function,
+     const LookupResult& earlier, NamedDecl*& match, bool is_using) {
+  const auto* pattern = earlier.getAsSingle<FunctionDecl>();
+  if (pattern && function->getTemplateSpecializationKind() == TSK_ExplicitSpecialization) {
+    function->dropAttr<EnableIfAttr>();
+    for (const auto* check : pattern->specific_attrs<EnableIfAttr>()) function->addAttr(check->clone(sema->Context));
+  }
+  return real_CheckOverload(sema, scope, function, earlier, match, is_using);
+}
+
+// In C++17, a struct with `S() = default` is still an aggregate.
+HOOK("_ZN5clang13CXXRecordDecl11addedMemberEPNS_4DeclE",
+     void, addedMember, CXXRecordDecl* record, Decl* member) {
+  auto& language = const_cast<LangOptions&>(record->getLangOpts());
+  const bool was_cpp20 = language.CPlusPlus20;
+  language.CPlusPlus20 = was_cpp20 && !isa<CXXConstructorDecl>(member);
+  real_addedMember(record, member);
+  language.CPlusPlus20 = was_cpp20;
+}
+
 // Evaluates the `enable_if` of `add_overload_check`: our only way into overload resolution.
 HOOK("_ZNK5clang4Expr24EvaluateWithSubstitutionERNS_7APValueERNS_10ASTContextEPKNS_12FunctionDeclEN4llvm8ArrayRefIPKS0_EESB_",
      bool, EvaluateWithSubstitution, const Expr* condition, APValue& value, ASTContext& context,
@@ -249,86 +239,6 @@ HOOK("_ZN5clang4Sema20AddInitializerToDeclEPNS_4DeclEPNS_4ExprEb",
   if (is_threadgroup) variable->setType(sema->Context.getAddrSpaceQualType(variable->getType(), LangAS::opencl_local));
 }
 
-// `c ? device_object : local_object` is refused, or goes through a lossy conversion operator.
-HOOK("_ZN5clang4Sema27CXXCheckConditionalOperandsERNS_12ActionResultIPNS_4ExprELb1EEES5_S5_RNS_13ExprValueKindERNS_14ExprObjectKindENS_14SourceLocationE",
-     QualType, CXXCheckConditionalOperands, Sema* sema, ExprResult& condition, ExprResult& left,
-     ExprResult& right, ExprValueKind& value_kind, ExprObjectKind& object_kind, SourceLocation where) {
-  if (!left.get()->isTypeDependent() && !right.get()->isTypeDependent() &&
-      left.get()->getType().getAddressSpace() != right.get()->getType().getAddressSpace()) {
-    left = copy_out_of_address_space(*sema, left.get());
-    right = copy_out_of_address_space(*sema, right.get());
-    if (left.isInvalid() || right.isInvalid()) return {};
-  }
-  return real_CXXCheckConditionalOperands(sema, condition, left, right, value_kind, object_kind, where);
-}
-
-// `v.xyz`, as the parser meets it and as a template is instantiated.
-HOOK("_ZN5clang4Sema21ActOnMemberAccessExprEPNS_5ScopeEPNS_4ExprENS_14SourceLocationENS_3tok9TokenKindERNS_12CXXScopeSpecES5_RNS_13UnqualifiedIdEPNS_4DeclE",
-     ExprResult, ActOnMemberAccessExpr, Sema* sema, Scope* scope, Expr* base, SourceLocation where,
-     tok::TokenKind access, CXXScopeSpec& qualifier, SourceLocation keyword, UnqualifiedId& member,
-     Decl* implementation) {
-  if (member.getKind() == UnqualifiedIdKind::IK_Identifier) {
-    const auto swizzle = build_swizzle(*sema, base, access == tok::arrow, member.Identifier, member.StartLocation);
-    if (swizzle) return *swizzle;
-  }
-  return real_ActOnMemberAccessExpr(sema, scope, base, where, access, qualifier, keyword, member, implementation);
-}
-
-HOOK("_ZN5clang4Sema24BuildMemberReferenceExprEPNS_4ExprENS_8QualTypeENS_14SourceLocationEbRNS_12CXXScopeSpecES4_PNS_9NamedDeclERKNS_19DeclarationNameInfoEPKNS_24TemplateArgumentListInfoEPKNS_5ScopeEPNS0_26ActOnMemberAccessExtraArgsE",
-     ExprResult, BuildMemberReferenceExpr, Sema* sema, Expr* base, QualType type, SourceLocation where,
-     bool is_arrow, CXXScopeSpec& qualifier, SourceLocation keyword, NamedDecl* first_qualifier,
-     const DeclarationNameInfo& name, const TemplateArgumentListInfo* arguments, const Scope* scope,
-     Sema::ActOnMemberAccessExtraArgs* extra) {
-  const auto swizzle = build_swizzle(*sema, base, is_arrow, name.getName().getAsIdentifierInfo(), name.getLoc());
-  if (swizzle) return *swizzle;
-  return real_BuildMemberReferenceExpr(sema, base, type, where, is_arrow, qualifier, keyword,
-                                       first_qualifier, name, arguments, scope, extra);
-}
-
-// `v[i]`
-HOOK("_ZN5clang4Sema23ActOnArraySubscriptExprEPNS_5ScopeEPNS_4ExprENS_14SourceLocationEN4llvm15MutableArrayRefIS4_EES5_",
-     ExprResult, ActOnArraySubscriptExpr, Sema* sema, Scope* scope, Expr* base, SourceLocation open,
-     MultiExprArg indices, SourceLocation close) {
-  if (base && indices.size() == 1) {
-    if (const auto element = build_vector_subscript(*sema, base, indices[0], close)) return *element;
-  }
-  return real_ActOnArraySubscriptExpr(sema, scope, base, open, indices, close);
-}
-
-// The four ways to spell a cast between half and bfloat.
-HOOK("_ZN5clang4Sema19BuildCStyleCastExprENS_14SourceLocationEPNS_14TypeSourceInfoES1_PNS_4ExprE",
-     ExprResult, BuildCStyleCastExpr, Sema* sema, SourceLocation open, TypeSourceInfo* type,
-     SourceLocation close, Expr* operand) {
-  operand = bridge_16_bit_floats(*sema, operand, type->getType());
-  return real_BuildCStyleCastExpr(sema, open, type, close, operand);
-}
-
-HOOK("_ZN5clang4Sema26BuildCXXFunctionalCastExprEPNS_14TypeSourceInfoENS_8QualTypeENS_14SourceLocationEPNS_4ExprES4_",
-     ExprResult, BuildCXXFunctionalCastExpr, Sema* sema, TypeSourceInfo* written, QualType type,
-     SourceLocation open, Expr* operand, SourceLocation close) {
-  operand = bridge_16_bit_floats(*sema, operand, type);
-  return real_BuildCXXFunctionalCastExpr(sema, written, type, open, operand, close);
-}
-
-HOOK("_ZN5clang4Sema17BuildCXXNamedCastENS_14SourceLocationENS_3tok9TokenKindEPNS_14TypeSourceInfoEPNS_4ExprENS_11SourceRangeES8_",
-     ExprResult, BuildCXXNamedCast, Sema* sema, SourceLocation where, tok::TokenKind kind,
-     TypeSourceInfo* type, Expr* operand, SourceRange angles, SourceRange parentheses) {
-  operand = bridge_16_bit_floats(*sema, operand, type->getType());
-  return real_BuildCXXNamedCast(sema, where, kind, type, operand, angles, parentheses);
-}
-
-HOOK("_ZN5clang4Sema17ActOnCXXNamedCastENS_14SourceLocationENS_3tok9TokenKindES1_RNS_10DeclaratorES1_S1_PNS_4ExprES1_",
-     ExprResult, ActOnCXXNamedCast, Sema* sema, SourceLocation where, tok::TokenKind kind,
-     SourceLocation open_angle, Declarator& type, SourceLocation close_angle, SourceLocation open,
-     Expr* operand, SourceLocation close) {
-  if (type.getNumTypeObjects() == 0 && type.getDeclSpec().getTypeSpecType() == TST_typename) {
-    const QualType to = Sema::GetTypeFromParser(type.getDeclSpec().getRepAsType());
-    if (!to.isNull()) operand = bridge_16_bit_floats(*sema, operand, to);
-  }
-  return real_ActOnCXXNamedCast(sema, where, kind, open_angle, type, close_angle, open, operand, close);
-}
-
 // clang-format on
 
 }  // namespace anymetal
-// NOLINTEND(bugprone-macro-parentheses,misc-use-internal-linkage)
