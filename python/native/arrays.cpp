@@ -212,11 +212,18 @@ struct Protocols {
   bool has_dlpack = false;
 };
 
+bool is_from_numpy(nb::handle type, const char* base) {
+  const nb::object numpy = nb::module_::import_("numpy");
+  return PyObject_IsSubclass(type.ptr(), nb::object(numpy.attr(base)).ptr()) == 1;
+}
+
 const Protocols& protocols_of(nb::handle type) {
   static std::unordered_map<PyObject*, Protocols> known;
   if (const auto found = known.find(type.ptr()); found != known.end()) return found->second;
 
-  Protocols protocols{.has_dlpack = nb::hasattr(type, "__dlpack__")};
+  // From NumPy 2.6, scalars have it too.
+  Protocols protocols{.has_dlpack =
+                          nb::hasattr(type, "__dlpack__") && !is_from_numpy(type, "generic")};
   const nb::object module = nb::getattr(type, "__module__", nb::none());
   protocols.is_cupy = module.equal(nb::str("cupy")) && nb::hasattr(type, "_c_contiguous");
   const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
@@ -262,8 +269,8 @@ std::optional<ArrayView> view_of(nb::handle object) {
   }
   if (nb::isinstance<DeviceArray>(object)) return nb::cast<const DeviceArray&>(object).view();
   if (!protocols.has_dlpack) return {};
-  const bool is_numpy = nb::isinstance(object, nb::module_::import_("numpy").attr("ndarray"));
-  return is_numpy ? view_of_extended_numpy(object) : view_by_dlpack(object);
+  return is_from_numpy(object.type(), "ndarray") ? view_of_extended_numpy(object)
+                                                 : view_by_dlpack(object);
 }
 
 DeviceArray::DeviceArray(nb::handle host_array, Device device)

@@ -5,6 +5,7 @@
 #include "compiler/intrinsics.h"
 #include "compiler/passes.h"
 #include "frontend/builtins.h"
+#include "frontend/library_module.h"
 
 namespace anymetal {
 namespace {
@@ -166,17 +167,35 @@ Align alignment_of(const Parameter& parameter, const Kernel& kernel) {
   return Align(is_whole ? vector_bytes : least_alignment(parameter));
 }
 
+void store_axes(IRBuilderBase& builder, const Axes& value, Type* element, unsigned components,
+                Value* place) {
+  for (unsigned axis = 0; axis < components; ++axis) {
+    builder.CreateStore(builder.CreateTrunc(value[axis], element),
+                        builder.CreateConstGEP1_32(element, place, axis));
+  }
+}
+
 /// Clang passes a scalar as itself, and a vector by its address.
 Value* as_argument(IRBuilderBase& builder, const Axes& value, const DataType& type) {
   Type* element = builder.getIntNTy(8 * size_of(type.element));
   if (type.components == 1) return builder.CreateTrunc(value[0], element);
   AllocaInst* vector = builder.CreateAlloca(ArrayType::get(element, type.stride));
   vector->setAlignment(Align(type.alignment));
-  for (unsigned axis = 0; axis < type.components; ++axis) {
-    builder.CreateStore(builder.CreateTrunc(value[axis], element),
-                        builder.CreateConstGEP1_32(element, vector, axis));
-  }
+  store_axes(builder, value, element, type.components, vector);
   return vector;
+}
+
+/// It becomes an ordinary variable, of which each thread gets its own copy.
+void define_builtin_variable(IRBuilderBase& builder, const Axes& value, GlobalVariable& variable) {
+  Type* element = variable.getValueType();
+  variable.setInitializer(Constant::getNullValue(element));
+  variable.setConstant(false);
+  variable.setLinkage(GlobalValue::InternalLinkage);
+  unsigned components = 1;
+  for (; element->isAggregateType(); element = element->getContainedType(0)) {
+    if (element->isArrayTy()) components = element->getArrayNumElements();
+  }
+  store_axes(builder, value, element, components, &variable);
 }
 
 }  // namespace
@@ -214,6 +233,12 @@ void build_entry(Kernel& kernel) {
       entry->addDereferenceableParamAttr(1 + position, parameter.type.size);
     }
     arguments.push_back(pointer);
+  }
+
+  for (GlobalVariable& variable : kernel.module().globals()) {
+    if (const auto builtin = builtin_held_by(variable)) {
+      define_builtin_variable(builder, geometry.value_of(*builtin), variable);
+    }
   }
 
   auto* body = BasicBlock::Create(context, "", entry);

@@ -6,6 +6,7 @@
 #include <clang/Sema/Lookup.h>
 #include <clang/Sema/Sema.h>
 
+#include "frontend/builtins.h"
 #include "frontend/clang_hooks.h"
 #include "frontend/parsed_library.h"
 
@@ -24,14 +25,22 @@ LangAS spelled_space(const ParsedAttributesView& attributes) {
   return LangAS::Default;
 }
 
-bool is_function_constant(const Declarator& declarator) {
+/// A function constant or a builtin.
+bool is_set_from_outside(const Declarator& declarator) {
   const auto marks_one = [](const ParsedAttr& attribute) {
     if (attribute.getKind() != ParsedAttr::AT_Annotate || !attribute.isArgExpr(0)) return false;
     const auto* name = dyn_cast<StringLiteral>(attribute.getArgAsExpr(0));
-    return name && name->getString() == "function_constant";
+    return name && (name->getString() == "function_constant" || builtin_named(name->getString()));
   };
   return llvm::any_of(declarator.getAttributes(), marks_one) ||
          llvm::any_of(declarator.getDeclSpec().getAttributes(), marks_one);
+}
+
+void mark_if_builtin(VarDecl& variable) {
+  const auto* annotation = variable.getAttr<AnnotateAttr>();
+  if (!annotation || !builtin_named(annotation->getAnnotation())) return;
+  variable.addAttr(SectionAttr::CreateImplicit(
+      variable.getASTContext(), (builtin_section_prefix + annotation->getAnnotation()).str()));
 }
 
 /// Clang lets `f() device` be called on a local object, and even prefers it, unless the two also
@@ -73,7 +82,7 @@ void set_storage_class(Sema& sema, Declarator& declarator, DeclSpec::SCS storage
 /// C++ has no automatic variables in an address space, and no constants without a value.
 void adapt_storage_class(Sema& sema, Declarator& declarator, QualType type) {
   DeclSpec& specifiers = declarator.getMutableDeclSpec();
-  if (declarator.getContext() == DeclaratorContext::File && is_function_constant(declarator)) {
+  if (declarator.getContext() == DeclaratorContext::File && is_set_from_outside(declarator)) {
     set_storage_class(sema, declarator, DeclSpec::SCS_extern);
     specifiers.ClearConstexprSpec();
   } else if (declarator.getContext() == DeclaratorContext::Block &&
@@ -168,6 +177,7 @@ HOOK("_ZN5clang4Sema21ProcessDeclAttributesEPNS_5ScopeEPNS_4DeclERKNS_10Declarat
   real_ProcessDeclAttributes(sema, scope, declaration, declarator);
   ASTContext& context = sema->Context;
   if (auto* variable = dyn_cast<VarDecl>(declaration)) {
+    if (variable->hasExternalStorage()) mark_if_builtin(*variable);
     const QualType type = variable->getType();
     if (type.getAddressSpace() == LangAS::opencl_local) {
       variable->addAttr(SectionAttr::CreateImplicit(context, threadgroup_section));

@@ -63,6 +63,11 @@ DenseSet<const Value*> dependents_of(const Module& module,
 
 }  // namespace
 
+std::optional<Builtin> builtin_held_by(const GlobalVariable& variable) {
+  StringRef section = variable.getSection();
+  return section.consume_front(builtin_section_prefix) ? builtin_named(section) : std::nullopt;
+}
+
 void store_module(Module& module, const MathPragmas& pragmas, ParsedLibrary& library) {
   strip_annotations(module);
   if (pragmas.no_contraction) undo_contraction(module);
@@ -82,6 +87,16 @@ void store_module(Module& module, const MathPragmas& pragmas, ParsedLibrary& lib
     kernel.observes_simdgroups |= use_lanes.contains(function);
     kernel.observes_threadgroups |=
         kernel.observes_simdgroups || use_threadgroups.contains(function);
+  }
+
+  // Any kernel may read these, through the constants that are computed from them.
+  for (const GlobalVariable& variable : module.globals()) {
+    const auto builtin = builtin_held_by(variable);
+    if (!builtin) continue;
+    for (KernelInfo& kernel : library.kernels) {
+      kernel.observes_simdgroups |= reveals_simdgroups(*builtin);
+      kernel.observes_threadgroups |= reveals_threadgroups(*builtin);
+    }
   }
 
   raw_string_ostream out(library.bitcode);

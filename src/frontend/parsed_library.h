@@ -14,6 +14,9 @@ using FileObservations = std::map<std::string, std::string>;
 /// The section that marks `threadgroup` variables: in the IR, all pointers are generic.
 inline constexpr const char* threadgroup_section = "anymetal.threadgroup";
 
+/// With the builtin's name after it, the section of a program-scope variable that holds one.
+inline constexpr const char* builtin_section_prefix = "anymetal.builtin.";
+
 struct ParsedLibrary {
   /// Unoptimised, and the same for every device.
   std::string bitcode;

@@ -68,7 +68,7 @@ class Reflector {
       return;
     } else if (const auto* variable = dyn_cast<VarDecl>(&declaration)) {
       if (find_annotation(*variable, "function_constant")) add_function_constant(*variable);
-      refuse_program_scope_binding(*variable);
+      check_program_scope_attributes(*variable);
     } else if (const auto* function = dyn_cast<FunctionDecl>(&declaration)) {
       // Calling a kernel template from another kernel does not make it an entry point.
       if (find_annotation(*function, "kernel") && function->doesThisDeclarationHaveABody() &&
@@ -114,11 +114,14 @@ class Reflector {
     return result;
   }
 
-  void refuse_program_scope_binding(const VarDecl& variable) {
+  void check_program_scope_attributes(const VarDecl& variable) {
     for (const auto* annotation : variable.specific_attrs<AnnotateAttr>()) {
-      const llvm::StringRef name = annotation->getAnnotation();
-      if (builtin_named(name) || name == "buffer") {
-        fail(variable, "[[" + name + "]] is not supported at program scope; use a parameter");
+      if (const auto builtin = builtin_named(annotation->getAnnotation())) {
+        check_builtin_type(variable, *builtin,
+                           describe(variable.getType(), variable.getLocation()));
+        if (variable.hasInit()) fail(variable, "a builtin cannot have an initializer");
+      } else if (annotation->getAnnotation() == "buffer") {
+        fail(variable, "[[buffer(n)]] is not supported at program scope; use a parameter");
       }
     }
   }
@@ -216,7 +219,7 @@ class Reflector {
     return parameter;
   }
 
-  void check_builtin_type(const ParmVarDecl& declaration, Builtin builtin, const DataType& type) {
+  void check_builtin_type(const VarDecl& declaration, Builtin builtin, const DataType& type) {
     const bool is_scalar = reveals_simdgroups(builtin);
     const bool is_plain =
         declaration.getType()->isIntegerType() || vector_shape(declaration.getType());

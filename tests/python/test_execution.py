@@ -1,6 +1,9 @@
 """Grids, threadgroups, barriers and simdgroups."""
 
 import itertools
+import math
+from functools import reduce
+from operator import and_, or_, xor
 
 import numpy as np
 import pytest
@@ -109,6 +112,31 @@ def test_simdgroup_functions(device, expression):
     np.testing.assert_array_equal(
         run_lanes(device, f"out[t] = {expression};"), SHUFFLES[expression]
     )
+
+
+# From the values of a quad's active lanes, and the caller's place among them.
+QUAD_FUNCTIONS = {
+    "quad_min(v) + 100 * quad_max(v)": lambda values, _: min(values) + 100 * max(values),
+    "quad_or(v) - quad_and(v)": lambda values, _: reduce(or_, values) - reduce(and_, values),
+    "quad_xor(v)": lambda values, _: reduce(xor, values),
+    "quad_prefix_inclusive_sum(float(v))": lambda values, place: sum(values[: place + 1]),
+    "quad_prefix_exclusive_product(v)": lambda values, place: math.prod(values[:place]),
+    "quad_broadcast_first(v) * quad_is_first()": lambda values, place: values[0] * (place == 0),
+    "quad_any(v > 20) + quad_all(v > 3)": lambda values, _: (max(values) > 20) + (min(values) > 3),
+    "popcount(quad_vote::vote_t(quad_active_threads_mask()))": lambda values, _: len(values),
+}
+
+
+@pytest.mark.parametrize("expression", QUAD_FUNCTIONS)
+def test_quad_functions_cover_the_active_lanes(device, expression):
+    value = [t * t % 29 for t in range(64)]
+    expected = [0] * 64
+    for first in range(0, 64, 4):
+        active = [t for t in range(first, first + 4) if value[t] % 3 != 0]
+        for place, t in enumerate(active):
+            expected[t] = QUAD_FUNCTIONS[expression]([value[other] for other in active], place)
+    body = f"int v = t * t % 29; if (v % 3 != 0) out[t] = {expression};"
+    assert run_lanes(device, body).tolist() == expected
 
 
 def test_collective_in_a_breaking_branch_stays_in_its_iteration(device):

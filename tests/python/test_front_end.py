@@ -323,6 +323,11 @@ AS_IN_METAL = {
     "length of a long half vector": ("", "length(half4(300 * in[0]))", 600),
     "square": ("", "int(pow(in[9], 2))", 100),
     "assert": ("float f(float x) { assert(x > 0); return x; }", "f(in[1])", 2),
+    "names shared with the host": (
+        "#include <simd/simd.h>\nstruct S { matrix_float3x2 m; vector_ushort4 v; simd::float2 f; };",
+        "sizeof(S)",
+        40,
+    ),
     "limits of a user's type": (
         """struct S { int v; };
         template <> struct metal::_numeric_limits_impl<S> { static S max() { return {7}; } };""",
@@ -338,6 +343,18 @@ def test_means_what_it_does_in_metal(device, case):
     assert evaluate(device, f"out[0] = {expression};", declarations, 1) == pytest.approx([expected])
 
 
-def test_builtin_at_program_scope_is_refused():
+def test_builtins_at_program_scope(device):
+    library = compile_metal("""
+        uint3 position [[thread_position_in_grid]];
+        const ushort2 group [[threadgroup_position_in_grid]];
+        constant uint lane [[thread_index_in_simdgroup]];
+        uint describe() { return 100 * group.y + lane; }
+        kernel void k(device uint* out) { out[position.y * 5 + position.x] = describe(); }""")
+    out = device.zeros(20, np.uint32)
+    library.k(out, threads=(5, 4), group_size=(5, 2))
+    assert device.numpy(out).tolist() == [*range(10), *range(100, 110)]
+
+
+def test_buffer_at_program_scope_is_refused():
     with pytest.raises(am.CompileError, match="not supported at program scope"):
-        am.compile("uint3 position [[thread_position_in_grid]];")
+        am.compile("device float* data [[buffer(0)]];")

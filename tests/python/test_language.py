@@ -91,6 +91,8 @@ INTEGER_FUNCTIONS = {
         (a % 2**bits).bit_count() + bits - (b % 2**bits).bit_length()
     ),
     "rotate(a, b)": lambda a, b, bits: (a % 2**bits * (2**bits + 1) << b % bits) >> bits,
+    "madsat(b, b, a)": lambda a, b, bits: b * b + a,
+    "madsat(a, b, a)": lambda a, b, bits: a * b + a,
     "extract_bits(a, 2, 5)": lambda a, b, bits: a >> 2 & 31,
 }
 
@@ -109,6 +111,8 @@ def test_integer_functions(device, rng, element, expression):
     ]
     if expression.startswith("extract") and dtype.kind == "i":
         expected = [(field ^ 16) - 16 for field in expected]
+    if expression.startswith("madsat"):
+        expected = [min(max(exact, limits.min), limits.max) for exact in expected]
     result = run_binary(device, element, expression, a, b)
     assert [int(value) % 2**bits for value in result] == [value % 2**bits for value in expected]
 
