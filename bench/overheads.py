@@ -1,5 +1,6 @@
 """What surrounds a kernel: the time to a first result, the cost of a launch, and leaks."""
 
+import gc
 import mmap
 import os
 from collections.abc import Callable
@@ -74,6 +75,7 @@ def first_result(contender: str, cache: str) -> float:
     def build_and_launch() -> None:
         times.append(timing.elapsed(lambda: device.runners[contender].bind(KERNEL, problem)()))
 
+    gc.collect()  # Or the garbage of the imports may be collected on a contender's clock.
     problem.verify(build_and_launch, contender)
     return times[0]
 

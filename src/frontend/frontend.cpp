@@ -124,6 +124,8 @@ class PrecompileAction final : public MetalAction {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler,
                                                  StringRef /*file*/) override {
     compiler.getLangOpts().CompilingPCH = true;
+    // Or each library would instantiate all that the headers' own functions use.
+    compiler.getLangOpts().PCHInstantiateTemplates = true;
     return std::make_unique<PCHGenerator>(
         compiler.getPreprocessor(), compiler.getModuleCache(), prelude_path, "", buffer_,
         compiler.getCodeGenOpts(), ArrayRef<std::shared_ptr<ModuleFileExtension>>(),
