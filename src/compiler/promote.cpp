@@ -84,8 +84,9 @@ void expose_stray_private_accesses(Function& function) {
       keep_index_into_single_element(*element);
     } else if (Use* pointer = Access::pointer_of(instruction)) {
       const std::uint64_t bytes = layout.getTypeStoreSize(Access::type_of(instruction));
-      if (leaves_private_variable(*pointer, bytes, layout))
+      if (leaves_private_variable(*pointer, bytes, layout)) {
         *pointer = nowhere(*function.getParent());
+      }
     }
   }
 }

@@ -324,7 +324,7 @@ AS_IN_METAL = {
     "square": ("", "int(pow(in[9], 2))", 100),
     "assert": ("float f(float x) { assert(x > 0); return x; }", "f(in[1])", 2),
     "names shared with the host": (
-        "#include <simd/simd.h>\nstruct S { matrix_float3x2 m; vector_ushort4 v; simd::float2 f; };",
+        "#include <simd/simd.h>\nstruct S { matrix_float3x2 m; simd_ushort4 v; simd::float2 f; };",
         "sizeof(S)",
         40,
     ),
