@@ -49,6 +49,14 @@ bool is_maths_routine(const Function& function) {
 
 }  // namespace
 
+Value* harmless_divisor(IRBuilderBase& builder, unsigned opcode, Value* divisor) {
+  Constant* one = ConstantInt::get(divisor->getType(), 1);
+  Value* traps = opcode == Instruction::SDiv || opcode == Instruction::SRem
+                     ? builder.CreateICmpULE(builder.CreateAdd(divisor, one), one)
+                     : builder.CreateIsNull(divisor);
+  return builder.CreateSelect(traps, one, divisor);
+}
+
 void apply_metal_semantics(Kernel& kernel, Function& function) {
   if (op_of(&function) != Op::none) set_intrinsic_attributes(function);
   if (function.isDeclaration()) return;

@@ -29,6 +29,11 @@ void expand_memory_copies(llvm::Function& function,
                           llvm::function_ref<bool(const llvm::MemIntrinsic&)> is_wanted = nullptr);
 void tag_distinct_memories(Kernel& kernel);
 
+/// For a division that inactive lanes run too. The optimiser drops the protection of a divisor that
+/// active lanes have tested; it never makes a signed division by -1, so that is left only there
+/// too.
+llvm::Value* harmless_divisor(llvm::IRBuilderBase& builder, unsigned opcode, llvm::Value* divisor);
+
 /// The empty variable to which accesses go that are known to be stray.
 inline constexpr llvm::StringLiteral nowhere_name = "anymetal.nowhere";
 

@@ -12,6 +12,8 @@
 #include "compiler/collectives.h"
 #include "cpu/host.h"
 
+#include "compiler/passes.h"
+
 namespace anymetal::cpu {
 namespace {
 
@@ -19,16 +21,6 @@ using namespace llvm;
 
 bool is_signed_division(unsigned opcode) {
   return opcode == Instruction::SDiv || opcode == Instruction::SRem;
-}
-
-/// The optimiser drops the protection of a divisor that active lanes have tested. It never makes a
-/// signed division by -1, so that too is left only in inactive lanes.
-Value* harmless_divisor(IRBuilderBase& builder, unsigned opcode, Value* divisor) {
-  Constant* one = ConstantInt::get(divisor->getType(), 1);
-  Value* traps = is_signed_division(opcode)
-                     ? builder.CreateICmpULE(builder.CreateAdd(divisor, one), one)
-                     : builder.CreateIsNull(divisor);
-  return builder.CreateSelect(traps, one, divisor);
 }
 
 /// There is no vector integer division, but a float whose significand holds the operands gives the

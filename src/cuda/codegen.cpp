@@ -45,6 +45,7 @@ void mask_if_needed(Function& entry, PassRunner& passes) {
         return !divergence.is_converged(&b) && any_of(b, is_collective_call);
       })) {
     linearize(entry, divergence);
+    for (Instruction& instruction : instructions(entry)) protect_inactive_lanes(instruction);
   }
 }
 

@@ -8,8 +8,32 @@
 #include "cuda/passes.h"
 
 namespace anymetal::cuda {
+namespace {
 
 using namespace llvm;
+
+/// LLVM 22's vectoriser takes `p[i]` and `((float4*)p)[i]` for one address. It compares only
+/// elements of the same pointer, so each type gets a copy of its own.
+void separate_element_types(Function& function) {
+  DenseMap<std::pair<Value*, Type*>, Instruction*> copies;
+  for (Instruction& instruction : instructions(function)) {
+    auto* element = dyn_cast<GetElementPtrInst>(&instruction);
+    if (!element || element->hasAllConstantIndices()) continue;
+    Value* pointer = element->getPointerOperand();
+    Instruction*& copy = copies[{pointer, element->getSourceElementType()}];
+    if (!copy) {
+      auto* definition = dyn_cast<Instruction>(pointer);
+      IRBuilder<> builder(function.getContext());
+      const auto place = definition ? definition->getInsertionPointAfterDef() : std::nullopt;
+      copy =
+          GetElementPtrInst::CreateInBounds(builder.getInt8Ty(), pointer, builder.getInt64(0), "",
+                                            place.value_or(function.getEntryBlock().begin()));
+    }
+    element->setOperand(0, copy);
+  }
+}
+
+}  // namespace
 
 void merge_accesses(Kernel& kernel, PassRunner& passes) {
   const auto is_ragged = [](const Value* memory) {
@@ -30,6 +54,7 @@ void merge_accesses(Kernel& kernel, PassRunner& passes) {
     setLoadStoreAlignment(&instruction, commonAlignment(getLoadStoreAlignment(&instruction),
                                                         std::min<std::uint64_t>(bytes, 4)));
   }
+  separate_element_types(*kernel.entry);
   passes.run(*kernel.entry, "load-store-vectorizer");
 }
 

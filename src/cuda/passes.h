@@ -20,4 +20,8 @@ void overlap_loads(llvm::Function& function, PassRunner& passes);
 /// A read of a value bound inline, which is always safe and the same for all threads.
 bool is_launch_read(const Access& access, const llvm::Function& entry);
 
+/// A GPU never traps on a division by zero, but LLVM would take it to prove that no lane is
+/// inactive.
+void protect_inactive_lanes(llvm::Instruction& instruction);
+
 }  // namespace anymetal::cuda

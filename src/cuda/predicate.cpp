@@ -13,6 +13,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "compiler/intrinsics.h"
+#include "compiler/passes.h"
 #include "cuda/passes.h"
 
 namespace anymetal::cuda {
@@ -100,6 +101,7 @@ void flatten(const Region& region, const Function& entry) {
       const auto access = Access::of(instruction);
       if (access && !is_launch_read(*access, entry)) access->restrict_to(active);
       instruction.moveBefore(end->getIterator());
+      protect_inactive_lanes(instruction);
     }
   }
 
@@ -135,6 +137,15 @@ bool flatten_one_region(Function& entry, std::size_t max_instructions) {
 bool is_launch_read(const Access& access, const Function& entry) {
   return !access.is_checked() && isa<Constant>(access.offset()) &&
          getUnderlyingObject(access.base()) == entry.getArg(0);
+}
+
+void protect_inactive_lanes(Instruction& instruction) {
+  if (!instruction.isIntDivRem()) return;
+  IRBuilder<> builder(&instruction);
+  // Frozen, as an inactive lane's value may be poison.
+  Value* divisor = instruction.getOperand(1);
+  if (!isa<Constant>(divisor)) divisor = builder.CreateFreeze(divisor);
+  instruction.setOperand(1, harmless_divisor(builder, instruction.getOpcode(), divisor));
 }
 
 void predicate_small_regions(Function& entry, std::size_t max_instructions) {

@@ -256,3 +256,25 @@ def test_awkward_threadgroups_that_the_kernel_cannot_see(device, group_size):
     out = device.zeros(70 * 9, np.uint32)
     library.k(out, threads=(70, 9), group_size=group_size)
     np.testing.assert_array_equal(device.numpy(out), np.arange(70 * 9))
+
+
+def test_one_buffer_read_as_two_types_at_one_index(device):
+    library = compile_metal("""
+        kernel void k(device int* out, const device int* x, uint i [[thread_position_in_grid]]) {
+          int2 pair = ((const device int2*)x)[i];
+          out[i] = x[i] + 1000 * (pair.x + pair.y);
+        }""")
+    out, i = device.zeros(64, np.int32), np.arange(64)
+    library.k(out, device.array(np.arange(128), np.int32))
+    np.testing.assert_array_equal(device.numpy(out), i + 1000 * (4 * i + 1))
+
+
+def test_division_in_a_branch_that_tests_its_divisor(device):
+    library = compile_metal("""
+        kernel void k(device uint* out, constant uint& a, constant uint& b) {
+          out[0] = (b & 7) != 0 ? a / (b & 7) : 5;
+        }""")
+    out = device.zeros(1, np.uint32)
+    for b, expected in [(8, 5), (3, 13)]:
+        library.k(out, 39, b)
+        assert device.numpy(out)[0] == expected
