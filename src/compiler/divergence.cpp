@@ -1,11 +1,49 @@
 #include "compiler/divergence.h"
 
-#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 
+#include "compiler/intrinsics.h"
+
 namespace anymetal {
+namespace {
 
 using namespace llvm;
+using Blocks = SmallPtrSet<const BasicBlock*, 32>;
+
+/// Not counting a barrier of the next iteration.
+Blocks blocks_before_barriers(Function& function, const DominatorTree& dominators) {
+  SmallVector<const BasicBlock*> pending;
+  for (const Instruction& instruction : instructions(function)) {
+    if (op_of(&instruction) == Op::threadgroup_barrier) pending.push_back(instruction.getParent());
+  }
+  Blocks found;
+  while (!pending.empty()) {
+    const BasicBlock* block = pending.pop_back_val();
+    if (!found.insert(block).second) continue;
+    for (const BasicBlock* before : predecessors(block)) {
+      if (!dominators.dominates(block, before)) pending.push_back(before);
+    }
+  }
+  return found;
+}
+
+/// A post-order in whose reverse the side of a branch that only returns comes first: what those
+/// lanes write must be there when the others pass a barrier.
+void append_post_order(BasicBlock* block, const Blocks& before_barriers, Blocks& seen,
+                       std::vector<BasicBlock*>& order) {
+  if (!seen.insert(block).second) return;
+  for (const bool meets_barrier : {true, false}) {
+    for (BasicBlock* next : successors(block)) {
+      if (before_barriers.contains(next) == meets_barrier) {
+        append_post_order(next, before_barriers, seen, order);
+      }
+    }
+  }
+  order.push_back(block);
+}
+
+}  // namespace
 
 void normalize_control_flow(Function& function, PassRunner& passes) {
   passes.run(function,
@@ -16,9 +54,11 @@ void normalize_control_flow(Function& function, PassRunner& passes) {
 Divergence::Divergence(Function& function)
     : dominators_(function), loops_(dominators_), uniformity_(function) {
   // Reverse post-order ranks the siblings of the dominator tree until the real order is known.
-  for (const auto [rank, block] : enumerate(ReversePostOrderTraversal(&function))) {
-    indices_[block] = rank;
-  }
+  std::vector<BasicBlock*> post_order;
+  Blocks seen;
+  append_post_order(&function.getEntryBlock(), blocks_before_barriers(function, dominators_), seen,
+                    post_order);
+  for (const auto [rank, block] : enumerate(reverse(post_order))) indices_[block] = rank;
   Postponed exits;
   place_in_order({&function.getEntryBlock()}, exits);
   for (const auto [index, block] : enumerate(order_)) indices_[block] = index;

@@ -14,7 +14,7 @@ void prepare(Kernel& kernel, PassRunner& passes);
 
 void bind_function_constants(Kernel& kernel);
 void apply_metal_semantics(Kernel& kernel, llvm::Function& function);
-void keep_collectives_in_their_loops(llvm::Module& module);
+void keep_collectives_in_their_loops(Kernel& kernel);
 void build_entry(Kernel& kernel);
 void inline_everything(Kernel& kernel, PassRunner& passes);
 void localize_variables(Kernel& kernel);

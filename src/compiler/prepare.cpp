@@ -87,7 +87,7 @@ void prepare(Kernel& kernel, PassRunner& passes) {
   hide_tables(module, true);
   bind_function_constants(kernel);
   for (Function& function : module) apply_metal_semantics(kernel, function);
-  keep_collectives_in_their_loops(module);
+  keep_collectives_in_their_loops(kernel);
   build_entry(kernel);
   inline_everything(kernel, passes);
   checkpoint(module, "inlining");

@@ -177,6 +177,8 @@ Value* reduce(IRBuilderBase& builder, Combiner combiner, Value* values) {
 }
 
 Value* permute(IRBuilderBase& builder, Value* values, Value* sources) {
+  // Each may become an index into the stack, so an inactive lane's must be a value too.
+  if (!isa<Constant>(sources)) sources = builder.CreateFreeze(sources);
   sources = builder.CreateAnd(sources, simd_width - 1);
   if (const auto* constant = dyn_cast<Constant>(sources)) {
     SmallVector<int> mask;

@@ -40,7 +40,8 @@ Value* widen_collective(CallInst& call, Lanes& lanes) {
       Value* values = builder.CreateFreeze(lanes.vector(builder, value));
       Value* source = call.getArgOperand(1);
       if (!lanes.is_uniform(source)) return permute(builder, values, lanes.vector(builder, source));
-      return builder.CreateExtractElement(values, builder.CreateAnd(source, simd_width - 1));
+      source = builder.CreateAnd(builder.CreateFreeze(source), simd_width - 1);
+      return builder.CreateExtractElement(values, source);
     }
     default: {
       const Combiner combiner = combiner_of(call);

@@ -179,8 +179,10 @@ class AccessWidener {
     // Of lanes that store to one address, the last wins.
     const auto read = [&](Value* value) {
       if (lanes_.is_uniform(value)) return value;
-      Value* idle = builder_.CreateBinaryIntrinsic(
-          Intrinsic::ctlz, lanes_.bits(builder_, first_.active()), builder_.getTrue());
+      // Defined for any mask: this may be hoisted, and a poison index reads the stack unchecked.
+      Value* active = builder_.CreateFreeze(lanes_.bits(builder_, first_.active()));
+      Value* idle = builder_.CreateBinaryIntrinsic(Intrinsic::ctlz, builder_.CreateOr(active, 1),
+                                                   builder_.getTrue());
       Value* last = builder_.CreateSub(builder_.getInt32(simd_width - 1), idle);
       return builder_.CreateBitCast(
           builder_.CreateExtractElement(lanes_.vector(builder_, value), last), value->getType());

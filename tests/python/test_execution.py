@@ -278,3 +278,21 @@ def test_division_in_a_branch_that_tests_its_divisor(device):
     for b, expected in [(8, 5), (3, 13)]:
         library.k(out, 39, b)
         assert device.numpy(out)[0] == expected
+
+
+@pytest.mark.parametrize("rounds", ["", "for (uint round = 0; round <= out[63]; ++round)"])
+@pytest.mark.parametrize("leaves", ["t % 3 == 0", "t >= 20"])
+def test_last_write_of_a_thread_that_returns_precedes_the_barrier(device, rounds, leaves):
+    body = f"""
+        threadgroup int tile[64];
+        tile[t] = 1;
+        {rounds} {{
+          if ({leaves}) {{ tile[t] = 100; return; }}
+          threadgroup_barrier(mem_flags::mem_threadgroup);
+          for (int i = 0; i < 64; ++i) out[t] += tile[i];
+          threadgroup_barrier(mem_flags::mem_threadgroup);
+        }}
+        tile[t] = 7;"""
+    has_left = np.arange(64) >= 20 if "20" in leaves else np.arange(64) % 3 == 0
+    total = np.where(has_left, 100, 1).sum()
+    np.testing.assert_array_equal(run_lanes(device, body), np.where(has_left, 0, total))
