@@ -75,6 +75,11 @@ void refuse_what_is_undefined(Kernel& kernel) {
     if (call && !call->getCalledFunction()) {
       kernel.fail("it calls a function pointer whose value is not known at compile time");
     }
+    if (isa<IntrinsicInst>(instruction) && instruction.mayReadOrWriteMemory() &&
+        any_of(call->args(), [](Value* value) { return value->getType()->isPtrOrPtrVectorTy(); })) {
+      kernel.fail("it uses '" + call->getCalledFunction()->getName() +
+                  "', which cannot be guarded");
+    }
     const auto* variable = dyn_cast<AllocaInst>(&instruction);
     if (variable && !variable->isStaticAlloca()) kernel.fail("it allocates memory at run time");
   }

@@ -180,6 +180,22 @@ def test_wild_pointers(device, statement):
     np.testing.assert_array_equal(device.numpy(whole), before)
 
 
+@pytest.mark.parametrize("components", ["xzw", "xyz"])
+def test_vector_with_an_unused_component_is_guarded(device, components):
+    library = compile_metal(f"""
+        kernel void k(device int* out, const device int4* data,
+                      uint i [[thread_position_in_grid]]) {{
+          out[i] = {" + ".join(f"data[i].{letter}" for letter in components)};
+        }}""")
+    _, data = guarded(device)
+    out = device.zeros(32, np.int32)
+    with pytest.warns(am.StrayReadWarning, match="'data'"):
+        launch(device, library.k, out, data)
+    vectors = np.arange(1, SIZE + 1).reshape(-1, 4)
+    sums = vectors[:, ["xyzw".index(letter) for letter in components]].sum(axis=1)
+    assert device.numpy(out).tolist() == [*sums, *[0] * 7]
+
+
 TABLE = "constant float table[4] = {1, 2, 3, 4}; struct Triple { float a, b, c; };"
 
 
