@@ -106,8 +106,8 @@ void keep_collectives_in_their_loops(Kernel& kernel) {
     while (pin_one_loop(function, collective, barriers)) {
     }
   }
-  if (!barriers.empty())
-    keep_writes_from_the_exit(*module.getFunction(kernel.request.kernel.symbol));
+  if (barriers.empty()) return;
+  keep_writes_from_the_exit(*module.getFunction(kernel.request.kernel.symbol));
 }
 
 }  // namespace anymetal

@@ -1,7 +1,9 @@
 #include "cuda/codegen.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PatternMatch.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
@@ -46,6 +48,24 @@ void mask_if_needed(Function& entry, PassRunner& passes) {
       })) {
     linearize(entry, divergence);
     for (Instruction& instruction : instructions(entry)) protect_inactive_lanes(instruction);
+  }
+}
+
+/// NVPTX stores the low bits of a wider register as they are, but ptxas gets that wrong where the
+/// register holds a float. So the truncation stays an instruction of its own.
+void truncate_before_storing(Function& function) {
+  using namespace PatternMatch;
+  for (Instruction& instruction : instructions(function)) {
+    Value* wide = nullptr;
+    if (!match(&instruction, m_Store(m_Trunc(m_Value(wide)), m_Value())) ||
+        !wide->getType()->isIntegerTy(32) || isa<BinaryOperator>(wide)) {
+      continue;
+    }
+    IRBuilder<> builder(&instruction);
+    auto* type = FunctionType::get(builder.getInt16Ty(), {wide->getType()}, false);
+    Value* low =
+        builder.CreateCall(InlineAsm::get(type, "cvt.u16.u32 $0, $1;", "=h,r", false), wide);
+    instruction.setOperand(0, builder.CreateTrunc(low, instruction.getOperand(0)->getType()));
   }
 }
 
@@ -111,6 +131,7 @@ KernelCode compile_to_ptx(const KernelRequest& request, int architecture) {
              "loop-mssa(licm<allowspeculation>),gvn<no-pre;no-load-pre>");
   overlap_loads(*kernel.entry, passes);
   passes.run(*kernel.entry, "slp-vectorizer,instcombine<no-verify-fixpoint>,adce,simplifycfg");
+  truncate_before_storing(*kernel.entry);
   checkpoint(module, "optimising for the GPU");
   return {generate_code(module, *machine, /*as_text=*/true), kernel.facts};
 }

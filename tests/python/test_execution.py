@@ -296,3 +296,15 @@ def test_last_write_of_a_thread_that_returns_precedes_the_barrier(device, rounds
     has_left = np.arange(64) >= 20 if "20" in leaves else np.arange(64) % 3 == 0
     total = np.where(has_left, 100, 1).sum()
     np.testing.assert_array_equal(run_lanes(device, body), np.where(has_left, 0, total))
+
+
+@pytest.mark.parametrize(("element", "dtype"), [("uchar", np.uint8), ("ushort", np.uint16)])
+def test_low_bits_of_a_float_are_stored_as_bits(device, element, dtype):
+    library = compile_metal(f"""
+        kernel void k(device {element}* out, uint i [[thread_position_in_grid]]) {{
+          out[i] = as_type<uint>(float(i * 1234567));
+        }}""")
+    out = device.zeros(64, dtype)
+    library.k(out)
+    bits = (np.arange(64) * 1234567).astype(np.float32).view(np.uint32)
+    np.testing.assert_array_equal(device.numpy(out), bits.astype(dtype))
